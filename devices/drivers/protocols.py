@@ -7,10 +7,10 @@ Switching off must work in any state, any number of times.
 """
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, get_args, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,16 @@ FULL_SCALE_COUNTS = 65535
 
 class DeviceError(OSError):
     """A device refused, failed or did not answer."""
+
+
+def as_counts(values: np.ndarray) -> Counts:
+    """Rounded and clipped, as by a 16-bit converter."""
+    return np.clip(np.rint(values, dtype=float), 0, FULL_SCALE_COUNTS).astype(np.uint16)
+
+
+def check_em_gain(gain: float, max_em_gain: float) -> None:
+    if not 1 <= gain <= max_em_gain:
+        raise DeviceError(f"the camera has no EM gain of {gain:g}")
 
 
 @runtime_checkable
@@ -144,23 +154,6 @@ class Clock(Protocol):
     def sleep(self, duration_s: float) -> None: ...
 
 
-PROTOCOLS: dict[str, type] = {
-    "camera": Camera,
-    "laser": Laser,
-    "filter_wheel": FilterWheel,
-    "rotation_stage": RotationStage,
-    "translation_stage": TranslationStage,
-    "beam_stage": BeamStage,
-    "white_light": WhiteLight,
-    "interlock": Interlock,
-    "xray_tube": XRayTube,
-    "flat_panel": FlatPanel,
-    "external_ct": ExternalCt,
-    "clock": Clock,
-}
-"""What a device in each role must offer."""
-
-
 class WallClock:
     def now(self) -> datetime:
         return datetime.now().astimezone()
@@ -185,3 +178,7 @@ class Devices:
     flat_panel: FlatPanel | None = None
     external_ct: ExternalCt | None = None
     clock: Clock = field(default_factory=WallClock)
+
+
+PROTOCOLS = {role.name: (get_args(role.type) or [role.type])[0] for role in fields(Devices)}
+"""What a device in each role must offer: the field's type, without its `| None`."""

@@ -11,48 +11,21 @@ from fmtct.core.errors import InputError
 from fmtct.core.loader import load_yaml
 from fmtct.devices.drivers.protocols import DeviceError
 from fmtct.devices.drivers.registry import Request
-from fmtct.devices.simulated.parts import (
-    Bench,
-    Clock,
-    Interlock,
-    Lamp,
-    Laser,
-    Stages,
-    Switch,
-    Tube,
-    Wheel,
-)
+from fmtct.devices.simulated.parts import Bench
 from fmtct.devices.simulated.settings import Fault, SimulatorSettings, load_settings
 from fmtct.io.scan.scanner_file import Scanner
+
+DETECTORS = {"camera", "flat_panel"}
 
 
 @contextmanager
 def connect(request: Request) -> Iterator[dict[str, Any]]:
     settings = load_settings(request.settings, request.scanner_file)
-    scanner, folder = load_yaml(request.scanner_file, Scanner), settings.state_folder
+    scanner = load_yaml(request.scanner_file, Scanner)
     assert scanner.drivers, "the request came from there"
-    shutter, jam, tube, door = (
-        folder and folder / name
-        for name in ("shutter-open", "shutter-jammed", "tube-on", "door-open")
-    )
-    bench = Bench(
-        Laser(Switch(shutter), Switch(jam)),
-        Lamp(),
-        Tube(tube),
-        Wheel(tuple(scanner.drivers.filters)),
-        Stages(),
-        Clock(),
-    )
-    devices: dict[str, Any] = {
-        "laser": bench.laser,
-        "white_light": bench.lamp,
-        "xray_tube": bench.tube,
-        "filter_wheel": bench.wheel,
-        "interlock": Interlock(Switch(door)),
-        "clock": bench.clock,
-        **dict.fromkeys(("rotation_stage", "translation_stage", "beam_stage"), bench.stages),
-    }
-    if {"camera", "flat_panel"} & set(request.roles):
+    bench = Bench(tuple(scanner.drivers.filters), settings.state_folder)
+    devices = bench.by_role()
+    if DETECTORS.intersection(request.roles):
         devices |= _detectors(scanner, settings, bench)
     if settings.fault:
         _inject(settings.fault, devices, request)
@@ -71,7 +44,7 @@ def _detectors(scanner: Scanner, settings: SimulatorSettings, bench: Bench) -> d
 
 def _inject(fault: Fault, devices: dict[str, Any], request: Request) -> None:
     role, name = fault.call.split(".")
-    if role not in devices and role in ("camera", "flat_panel"):
+    if role in DETECTORS and role not in devices:
         return  # not opened in this process
     working, calls = getattr(devices.get(role), name, None), itertools.count()
     if not callable(working):

@@ -1,12 +1,33 @@
-"""The simulated instrument's switches, stages and clock: state, and no physics."""
+"""What the drivers `simulated` and `replay` share: the instrument's state, and no physics."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from fmtct.devices.drivers.protocols import DeviceError
+from fmtct.devices.drivers.protocols import DeviceError, check_em_gain
 
 ENCODER_STEP_DEG = 0.001
+ROOM_C = 20.0
+
+
+class CameraState:
+    """A camera's EM gain and last exposure. A subclass's `expose` sets `_exposure_s`."""
+
+    def __init__(self, max_em_gain: float) -> None:
+        self._max_gain, self._gain, self._exposure_s = max_em_gain, 1.0, 0.0
+
+    def max_em_gain(self) -> float:
+        return self._max_gain
+
+    def set_em_gain(self, gain: float) -> None:
+        check_em_gain(gain, self._max_gain)
+        self._gain = gain
+
+    def em_gain(self) -> float:
+        return self._gain
+
+    def last_exposure_s(self) -> float:
+        return self._exposure_s
 
 
 @dataclass
@@ -49,8 +70,8 @@ class Tube(Switch):
 class Laser:
     """Like a Vincent shutter, it reports the last command, whatever its blade did."""
 
-    blade_open: Switch = field(default_factory=Switch)
-    jammed: Switch = field(default_factory=Switch)
+    blade_open: Switch
+    jammed: Switch
     told_open: bool = False
 
     def open_shutter(self) -> None:
@@ -126,7 +147,7 @@ class Stages:
 class Clock:
     """The wall clock, but waiting skips ahead."""
 
-    skipped: timedelta = field(default_factory=timedelta)
+    skipped: timedelta = timedelta()
 
     def now(self) -> datetime:
         return datetime.now().astimezone() + self.skipped
@@ -135,13 +156,28 @@ class Clock:
         self.skipped += timedelta(seconds=duration_s)
 
 
-@dataclass(frozen=True)
 class Bench:
-    """All that decides what a detector sees."""
+    """Every device but the detectors, and so all that decides what those see.
 
-    laser: Laser
-    lamp: Lamp
-    tube: Tube
-    wheel: Wheel
-    stages: Stages
-    clock: Clock
+    With a `state_folder`, the shutter, its jam, the tube and the door are files there.
+    """
+
+    def __init__(self, filters: tuple[str, ...], state_folder: Path | None = None) -> None:
+        shutter, jam, tube, door = (
+            state_folder and state_folder / name
+            for name in ("shutter-open", "shutter-jammed", "tube-on", "door-open")
+        )
+        self.laser, self.lamp, self.tube = Laser(Switch(shutter), Switch(jam)), Lamp(), Tube(tube)
+        self.wheel, self.stages, self.clock = Wheel(filters), Stages(), Clock()
+        self.interlock = Interlock(Switch(door))
+
+    def by_role(self) -> dict[str, object]:
+        return {
+            "laser": self.laser,
+            "white_light": self.lamp,
+            "xray_tube": self.tube,
+            "filter_wheel": self.wheel,
+            "interlock": self.interlock,
+            "clock": self.clock,
+            **dict.fromkeys(("rotation_stage", "translation_stage", "beam_stage"), self.stages),
+        }

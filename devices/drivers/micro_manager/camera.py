@@ -8,7 +8,7 @@ from pymmcore_plus import CMMCorePlus
 
 from fmtct.devices.drivers.micro_manager.parts import POLL_S, wait_for
 from fmtct.devices.drivers.micro_manager.settings import CameraProperties
-from fmtct.devices.drivers.protocols import Counts, DeviceError
+from fmtct.devices.drivers.protocols import Counts, DeviceError, check_em_gain
 
 # Cameras round an exposure to their clock. One that is further off than this was ignored.
 ROUNDING, ROUNDING_S = 0.05, 0.001
@@ -33,8 +33,7 @@ class Camera:
         return self.settings.em_gain.max if self.settings.em_gain else 1.0
 
     def set_em_gain(self, gain: float) -> None:
-        if not 1 <= gain <= self.max_em_gain():
-            raise DeviceError(f"the camera has no EM gain of {gain:g}")
+        check_em_gain(gain, self.max_em_gain())
         if not (em := self.settings.em_gain):
             return
         # A frame that was given up on may still run. An Andor first waits for its end.
