@@ -142,6 +142,8 @@ def _device_problems(
             "Provide xray_tube and flat_panel with drivers.cone_beam, or use vendor-ct",
         )
         return
+    if geometry.source_to_detector_mm < geometry.source_to_axis_mm:
+        yield "the flat panel is nearer the source than the axis is", "Measure both from the source"
     top_kv = max(step.voltage_kv for step in geometry.warm_up)
     top_ma = max(step.current_ma for step in geometry.warm_up)
     if protocol.ct.voltage_kv > top_kv or protocol.ct.current_ma > top_ma:

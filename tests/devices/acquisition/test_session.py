@@ -12,6 +12,7 @@ from fmtct.io.scan.folder import load_scan
 from tests.devices.acquisition.bench import BIAS, ELECTRONS_PER_S, SCANNER, files_of
 
 ONE_VIEW = [{"angles_deg": [0]}]
+FILTERS, CONE_BEAM = SCANNER["drivers"]["filters"], SCANNER["drivers"]["cone_beam"]
 
 
 def electrons_per_s(frame):
@@ -270,6 +271,8 @@ def test_an_empty_ct_folder_leaves_the_scan_open(take, bench, tmp_path):
         ),
         ({"ct": {"voltage_kv": 80}}, "warmed up only to 50 kV"),
         ({"drivers": {"cone_beam": None}}, "no CT"),
+        ({"drivers": {"cone_beam": CONE_BEAM | {"source_to_detector_mm": 100}}}, "panel is nearer"),
+        ({"drivers": {"camera_temperature_c": False}}, "no temperature.*null for no cooler"),
         (
             {
                 "drivers": {"filters": SCANNER["drivers"]["filters"] | {"x": {}}},
