@@ -31,7 +31,10 @@ class Call(Generic[Result]):
             self._ended.set()
 
     def result(self, time_out_s: float, meanwhile: Callable[[], None] = lambda: None) -> Result:
-        """Wait until `time_out_s` after the start. What a driver raised becomes a DeviceError."""
+        """Wait until `time_out_s` after the start. `meanwhile` runs every `POLL_S`.
+
+        What a driver raised becomes a DeviceError, unless it is an InputError.
+        """
         while not self._ended.wait(POLL_S):
             if time.monotonic() - self._started_s > time_out_s:
                 cause = f"{self._name} did not answer in {time_out_s:g} s"

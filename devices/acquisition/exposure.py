@@ -13,8 +13,7 @@ from fmtct.devices.drivers.protocols import FULL_SCALE_COUNTS, Counts, DeviceErr
 
 SHORTEST_EXPOSURE_S = 0.001
 TEST_EXPOSURE_S = 0.05
-# The brightest part of a frame, as a share of the camera's range:
-TARGET_LEVEL, LOWEST_LEVEL, HIGHEST_LEVEL = 0.5, 0.25, 0.9
+TARGET_LEVEL, LOWEST_LEVEL, HIGHEST_LEVEL = 0.5, 0.25, 0.9  # of `Shot.level`
 CLIPPED_STEP = 0.1  # a frame that may be clipped does not tell by how much
 MOST_TRIES = 6
 
@@ -26,7 +25,7 @@ class Shot:
     counts: Counts  # (frames, rows, columns)
     exposure_s: float
     em_gain: float
-    level: float
+    level: float  # of the brightest part, above the bias, as a share of the camera's range
 
 
 class Meter:
@@ -53,14 +52,14 @@ class Meter:
     def raise_gain(self, em_gain: float, min_exposure_s: float = 0.0) -> bool:
         """Switch the EM gain on, unless a short frame without it shows too much light."""
         camera, test = self.plan.scanner.camera, self.shoot(TEST_EXPOSURE_S)
-        conversions = (camera.electrons_per_count or 1) / (
-            camera.electrons_per_count_at(em_gain) or 1
-        )
+        conventional, amplified = camera.electrons_per_count, camera.electrons_per_count_at(em_gain)
+        counts_ratio = em_gain * (conventional or 1) / (amplified or 1)
+        # The level that the shortest frame allowed would have under gain, or at least the test's.
         frame_s = min_exposure_s / self.plan.frames_in(min_exposure_s, em_gain)
-        level = test.level * em_gain * conversions * max(1.0, frame_s / test.exposure_s)
-        if level < HIGHEST_LEVEL:
+        safe = test.level * counts_ratio * max(1.0, frame_s / test.exposure_s) < HIGHEST_LEVEL
+        if safe:
             self.guard.set_em_gain(em_gain)
-        return level < HIGHEST_LEVEL
+        return safe
 
     def auto_expose(self, limits: Exposure) -> Shot:
         """The best exposure of the scene as it is lit, at the gain that is set."""
@@ -93,11 +92,7 @@ def despeckled(counts: np.ndarray) -> np.ndarray:
 
 
 def checked_frame(counts: object, device: str) -> Counts:
-    if not (
-        isinstance(counts, np.ndarray)
-        and counts.dtype == np.uint16
-        and counts.ndim == 2
-        and counts.size
-    ):
-        raise DeviceError(f"the {device} gave no 16-bit grey frame. Check its pixel type")
-    return counts
+    match counts:
+        case np.ndarray(dtype=np.uint16, ndim=2) if counts.size:
+            return counts
+    raise DeviceError(f"the {device} gave no 16-bit grey frame. Check its pixel type")

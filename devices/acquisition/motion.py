@@ -43,7 +43,7 @@ def select_filter(guard: Guard, name: str) -> None:
 
 
 def _require_arrival(stage: str, error: float, tolerance: float, unit: str) -> None:
-    if not abs(error) <= tolerance:
+    if not abs(error) <= tolerance:  # so that NaN fails too
         raise DeviceError(
             f"the {stage} stopped {abs(error):.3g} {unit} off target. Check that it moves freely"
         )

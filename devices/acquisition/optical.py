@@ -129,11 +129,11 @@ def _take_frame(meter: Meter, channel: str, say: Say) -> Shot:
     if protocol.laser:
         _require_open_shutter(guard)
         guard.switch_off()
-        if channel == list(protocol.channels)[-1]:
+        if channel == list(protocol.channels)[-1]:  # once a view
             confirmed = confirm_closed(meter, shot)
     if shot.em_gain > 1:
         guard.set_em_gain(1.0)
-    if not confirmed:
+    if not confirmed:  # said only now, as a terminal can block
         say(f"  The {channel} frame is too dim to show that the shutter has closed")
     return shot
 

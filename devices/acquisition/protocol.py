@@ -1,5 +1,6 @@
 """What a session is to take. docs/how-to/acquisition.md gives each key's meaning."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -30,6 +31,10 @@ class Sweep(Model):
     angles_deg: tuple[Number, ...] = Field(min_length=1)
     lifts_mm: tuple[Number, ...] = Field(default=(0.0,), min_length=1)
     beam_shifts_mm: tuple[tuple[Number, Number], ...] = Field(default=((0.0, 0.0),), min_length=1)
+
+    @property
+    def axes(self) -> tuple[tuple, ...]:
+        return self.angles_deg, self.lifts_mm, self.beam_shifts_mm
 
 
 class Exposure(Model):
@@ -92,22 +97,14 @@ class ScanProtocol(Model):
     @property
     def stops(self) -> list[Stop]:
         """The views in order of angle, so that the subject turns once and one way."""
-        grids = (
-            product(sweep.angles_deg, sweep.lifts_mm, sweep.beam_shifts_mm) for sweep in self.views
-        )
-        return sorted(
-            (Stop(*place) for grid in grids for place in grid), key=lambda stop: stop.angle_deg
-        )
+        stops = [Stop(*place) for sweep in self.views for place in product(*sweep.axes)]
+        return sorted(stops, key=lambda stop: stop.angle_deg)
 
     @property
     def channels(self) -> dict[str, Exposure]:
         """A view's frames, in order. Excitation is last, as it best shows the laser go off."""
-        named = {
-            "white": self.white,
-            "fluorescence": self.fluorescence,
-            "excitation": self.excitation,
-        }
-        return {name: exposure for name, exposure in named.items() if exposure}
+        names = ("white", "fluorescence", "excitation")
+        return {name: exposure for name in names if (exposure := getattr(self, name))}
 
     @property
     def shifts_beam(self) -> bool:
@@ -115,10 +112,7 @@ class ScanProtocol(Model):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        count = sum(
-            len(sweep.angles_deg) * len(sweep.lifts_mm) * len(sweep.beam_shifts_mm)
-            for sweep in self.views
-        )
+        count = sum(math.prod(map(len, sweep.axes)) for sweep in self.views)
         if count > MAX_VIEWS:
             raise ValueError(f"it has {count} views. Take at most {MAX_VIEWS}")
         if not self.laser and (self.excitation or self.shifts_beam):

@@ -37,7 +37,7 @@ from fmtct.io.scan.manifest import (
 from fmtct.io.scan.scanner_file import Scanner
 
 PROTOCOL_NAME, SCANNER_NAME = "protocol.yaml", "scanner.yaml"
-PARTIAL = ".partial-*"
+PARTIAL = ".partial-*"  # what a write that was cut short leaves
 
 
 @contextmanager
@@ -66,27 +66,20 @@ def check_folder(folder: Path, plan: Plan, resume: bool) -> None:
     """Refuse to write over anything, or to finish a scan in another way than it was begun."""
     if folder.is_file():
         raise InputError("this is a file", "Name a folder for the scan", folder)
-    if not (folder / PROTOCOL_NAME).exists():
+    protocol, scanner = folder / PROTOCOL_NAME, folder / SCANNER_NAME
+    if not protocol.exists():
         if folder.exists() and any(not entry.match(PARTIAL) for entry in folder.iterdir()):
             raise InputError("this folder holds other files", "Name a new or empty one", folder)
         return
     if not resume:
-        raise InputError(
-            "there is a scan here already",
-            "Name another folder, or finish it with --resume",
-            folder,
-        )
-    if _content(load_yaml(folder / PROTOCOL_NAME, ScanProtocol)) != _content(plan.protocol):
-        raise InputError(
-            "the scan was begun with another protocol",
-            "Resume with this one",
-            folder / PROTOCOL_NAME,
-        )
-    copy = folder / SCANNER_NAME
-    if copy.exists() and _optics(load_yaml(copy, Scanner)) != _optics(plan.scanner):
-        raise InputError(
-            "the scan was begun with another camera, laser, filter or CT", "Resume with these", copy
-        )
+        remedy = "Name another folder, or finish it with --resume"
+        raise InputError("there is a scan here already", remedy, folder)
+    if _content(load_yaml(protocol, ScanProtocol)) != _content(plan.protocol):
+        cause = "the scan was begun with another protocol"
+        raise InputError(cause, "Resume with this one", protocol)
+    if scanner.exists() and _optics(load_yaml(scanner, Scanner)) != _optics(plan.scanner):
+        cause = "the scan was begun with another camera, laser, filter or CT"
+        raise InputError(cause, "Resume with these", scanner)
 
 
 class Record:
@@ -99,6 +92,7 @@ class Record:
         self._singles = folder / "ct" / "unfinished"
         self._volume = folder / "ct" / "volume"
         self._frames: dict[Path, FrameEntry] = {}
+        # Views that differ only in the beam share the white frame of the first of them.
         first_at: dict[tuple[float, float], int] = {}
         self._white_of = [
             first_at.setdefault((stop.angle_deg, stop.lift_mm), view)
@@ -106,6 +100,7 @@ class Record:
         ]
 
     def begin(self) -> None:
+        """Clear away half-written files, and keep copies of the protocol and the scanner file."""
         for litter in list(self.folder.rglob(PARTIAL)):
             if litter.is_file():
                 litter.unlink()
@@ -122,11 +117,8 @@ class Record:
         write_counts(self.dark_path(channel, em_gain), darks)
 
     def lacking_channels(self, view: int) -> list[str]:
-        return [
-            channel
-            for channel in self.plan.protocol.channels
-            if not self._frame_path(view, channel).exists()
-        ]
+        channels = self.plan.protocol.channels
+        return [channel for channel in channels if not self._frame_path(view, channel).exists()]
 
     def finished_views(self, channel: str) -> list[int]:
         views = range(len(self._white_of))
@@ -147,6 +139,7 @@ class Record:
         write_counts(self._frame_path(view, channel), counts, settings)
 
     def lacking_projections(self) -> list[tuple[float, Path]]:
+        """The angle of each, in degrees, and the file that it goes to."""
         singles = [] if self.ct() else self._single_projections()
         return [(angle_deg, path) for angle_deg, path in singles if not path.exists()]
 
@@ -154,13 +147,8 @@ class Record:
         """One stack from the single projections, with one of them in memory at a time."""
         paths = [path for _, path in self._single_projections()]
         shape = (len(paths), *tifffile.imread(paths[0]).shape)
-        write_counts(
-            self._projections,
-            map(tifffile.imread, paths),
-            shape=shape,
-            dtype="uint16",
-            bigtiff=True,
-        )
+        pages = map(tifffile.imread, paths)
+        write_counts(self._projections, pages, shape=shape, dtype="uint16", bigtiff=True)
 
     def attach_volume(self, volume: Path) -> None:
         with _writing(self._volume):
@@ -171,19 +159,14 @@ class Record:
         settings, geometry = self.plan.protocol.ct, self.plan.instrument.cone_beam
         if self._volume.exists():
             (entry,) = self._volume.iterdir()
+            # A volume in one file lies in a folder of its own name, with any voxel file.
             volume = entry / entry.name if (entry / entry.name).is_file() else entry
             return Ct(volume=volume, **settings.model_dump(include={"voxel_mm"}, exclude_none=True))
         if not (geometry and self._projections.exists()):
             return None
-        files = {"file": self._projections, "dark": self.ct_dark, "flat": self.ct_flat}
-        distances = geometry.model_dump(
-            include={"pixel_mm", "source_to_axis_mm", "source_to_detector_mm"}
-        )
-        return Ct(
-            projections=Projections.model_validate(
-                files | distances | {"angles_deg": settings.angles_deg}
-            )
-        )
+        keys = geometry.model_dump(exclude={"clear_lift_mm", "warm_up"})
+        keys |= {"file": self._projections, "dark": self.ct_dark, "flat": self.ct_flat}
+        return Ct(projections=Projections(angles_deg=settings.angles_deg, **keys))
 
     def finish(self) -> None:
         if self._singles.exists() and self._projections.exists():
@@ -214,25 +197,21 @@ class Record:
             "channels": Channels(**channels),
             "views": tuple(views),
         }
-        manifest = Manifest.model_construct(
-            **{key: value for key, value in keys.items() if value is not None}
-        )
-        self._write_yaml(MANIFEST_NAME, manifest)
+        given = {key: value for key, value in keys.items() if value is not None}
+        # Not validated, as it has no CT until the end.
+        self._write_yaml(MANIFEST_NAME, Manifest.model_construct(**given))
 
     def _write_yaml(self, name: str, content: Model) -> None:
         with _writing(self.folder / name):
             write_yaml(self.folder / name, content)
 
     def _frame_path(self, view: int, channel: str) -> Path:
-        """Views that differ only in the beam share one white frame."""
         view = self._white_of[view] if channel == "white" else view
         return self.folder / "frames" / f"{channel}_{view:02d}.tif"
 
     def _single_projections(self) -> list[tuple[float, Path]]:
-        return [
-            (angle, self._singles / f"{i:04d}.tif")
-            for i, angle in enumerate(self.plan.protocol.ct.angles_deg)
-        ]
+        angles_deg = self.plan.protocol.ct.angles_deg
+        return [(angle, self._singles / f"{i:04d}.tif") for i, angle in enumerate(angles_deg)]
 
     def _frame(self, view: int, channel: str) -> FrameEntry:
         path = self._frame_path(view, channel)

@@ -13,6 +13,7 @@ from fmtct.devices.acquisition.calls import Call, Result
 from fmtct.devices.drivers.protocols import DeviceError, Devices
 from fmtct.io.scan.instrument import Instrument
 
+# For each role, the methods that switch it off and that say whether it is on.
 SOURCES = {"laser": ("close_shutter", "shutter_is_open"), "xray_tube": ("switch_off", "is_on")}
 SWITCH_OFF_TRIES = 3
 SOURCE_ALARM = "A SOURCE MAY STILL BE ON. Switch it off by hand"
@@ -32,7 +33,7 @@ def switch_off_sources(devices: Mapping[str, Any], time_out_s: float) -> None:
         if is_on():
             raise DeviceError("it is still on")
 
-    failures = dict.fromkeys((role for role in SOURCES if devices.get(role)), "")
+    failures = dict.fromkeys((role for role in SOURCES if devices.get(role) is not None), "")
     for _ in range(SWITCH_OFF_TRIES):
         calls = {
             role: Call(f"switching off the {role}", partial(switch_off, role)) for role in failures
@@ -80,7 +81,8 @@ class Guard:
             for number, handler in self._handlers.items():
                 signal.signal(number, handler)
         if alarms:
-            raise DeviceError(". ".join(dict.fromkeys([*alarms, str(error or alarms[0])])))
+            messages = [*alarms, str(error)] if error else alarms  # and why the session ended
+            raise DeviceError(". ".join(dict.fromkeys(messages)))
 
     def call(
         self, method: Callable[[*Arguments], Result], *arguments: *Arguments, extra_s: float = 0.0
@@ -90,12 +92,14 @@ class Guard:
         return call.result(self.time_outs.call_s + extra_s, self.check_interlock)
 
     def move(self, method: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
+        """As `call`, with the time-out of a move."""
         self.call(method, *arguments, extra_s=self.time_outs.move_s - self.time_outs.call_s)
 
     def sleep(self, duration_s: float) -> None:
         self.call(self.devices.clock.sleep, duration_s, extra_s=duration_s)
 
     def set_em_gain(self, em_gain: float) -> None:
+        """Set it and read it back. Until both have worked, the gain counts as on."""
         camera = self.devices.camera
         self.em_gain = max(self.em_gain, em_gain)
         self.call(camera.set_em_gain, em_gain)

@@ -18,6 +18,7 @@ from fmtct.devices.drivers.protocols import PROTOCOLS, DeviceError, Devices
 from fmtct.devices.drivers.registry import connect
 from fmtct.devices.drivers.vendor_ct import FinishedCt
 
+# Those that have no default.
 NEEDED_ROLES = [
     field.name for field in fields(Devices) if field.default is field.default_factory is MISSING
 ]
@@ -33,21 +34,19 @@ def acquire_on_scanner(
 ) -> Path:
     """Connect to a scanner, take a scan under the watchdog, and give its folder.
 
-    scanner  a scanner file, or the name of a built-in one.
-    resume   take only what `out` lacks.
-    ct       a finished volume to attach, in place of taking one.
-    say      gets a line for each step.
+    protocol  from `load_protocol`.
+    scanner   a scanner file, or the name of a built-in one.
+    out       the scan folder: a new or empty one, or with `resume` the one to finish.
+    ct        a finished volume to attach, in place of taking one.
+    say       gets a line for each step.
     """
     plan = make_plan(protocol, config_path("scanners", scanner).absolute())
     instrument = plan.instrument
     check_folder(Path(out), plan, resume)
     provided = {role for connection in instrument.connections for role in connection.provides}
     if lacking := [role for role in NEEDED_ROLES if role not in provided]:
-        raise InputError(
-            f"no connection provides {', '.join(lacking)}",
-            "Add a driver for each",
-            plan.scanner_file,
-        )
+        cause = f"no connection provides {', '.join(lacking)}"
+        raise InputError(cause, "Add a driver for each", plan.scanner_file)
     if ct and not ct.exists():
         raise InputError("there is no such file or folder", "Check the path", ct)
     with watchdog(instrument, plan.scanner_file, Path(out)) as arm:
@@ -56,8 +55,9 @@ def acquire_on_scanner(
             switch_off_sources(sources, instrument.time_outs.switch_off_s)
         with _opened(plan, PROTOCOLS, say) as opened:
             arm()
-            devices = Devices(**(opened | {"external_ct": FinishedCt(ct)} if ct else opened))
-            return acquire(protocol, plan.scanner_file, devices, out, resume, say)
+            if ct:
+                opened["external_ct"] = FinishedCt(ct)
+            return acquire(protocol, plan.scanner_file, Devices(**opened), out, resume, say)
 
 
 @contextmanager

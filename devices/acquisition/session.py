@@ -25,7 +25,7 @@ def acquire(
     resume: bool = False,
     say: Callable[[str], None] = lambda line: None,
 ) -> Path:
-    """Take a scan with devices that are open, and give its folder.
+    """Take a scan with devices that are open, and give its folder. It has no watchdog.
 
     With `resume`, only what `out` lacks is taken. `say` gets a line for each step. However this
     ends, the shutter is told to close and the tube to go off.

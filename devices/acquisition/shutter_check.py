@@ -10,7 +10,7 @@ from fmtct.devices.drivers.protocols import DeviceError
 BLADE_S = 0.1  # Vincent's adapter allows its blade 35 ms, but does not wait for them on closing
 # Light is visible above the pattern of a camera's bias, plus its noise. The check aims well above.
 PATTERN_COUNTS, NOISE_SIGMAS, AIM_COUNTS = 100, 5, 1000
-DARK_PERCENTILE = 10
+DARK_PERCENTILE = 10  # the pixels below it stand for the bias
 
 
 def confirm_closed(meter: Meter, lit: Shot) -> bool:

@@ -14,9 +14,8 @@ def copy_volume(volume: Path, target: Path) -> None:
         raise InputError("this folder holds the scan itself", "Name the CT's own folder", volume)
     before = _stamps(volume)
     if not any(size for size, _ in before.values()):
-        raise InputError(
-            "there is no CT here", "Name the file or folder that the CT's software wrote", volume
-        )
+        remedy = "Name the file or folder that the CT's software wrote"
+        raise InputError("there is no CT here", remedy, volume)
     base = volume if volume.is_dir() else volume.parent
     partial = target.with_name(f".partial-{target.name}")
     if any(".." in file.parts or not file.is_relative_to(base) for file in before):
@@ -27,13 +26,13 @@ def copy_volume(volume: Path, target: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
     if _stamps(volume) != before:
-        raise InputError(
-            "the CT is still being written", "Resume when its software has finished", volume
-        )
+        remedy = "Resume when its software has finished"
+        raise InputError("the CT is still being written", remedy, volume)
     partial.rename(target)
 
 
 def _stamps(volume: Path) -> dict[Path, tuple[int, int]]:
+    """The size and the time of change of each of the volume's files."""
     files = volume.rglob("*") if volume.is_dir() else volume_files(volume)
     return {
         file: (file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()

@@ -100,24 +100,27 @@ def _watch(pipe: IO[bytes], answers: IO[bytes]) -> None:
             find_driver(connection.driver)
     answers.write(READY)
     if pipe.read(1) == BEAT and _session_failed(pipe, orders):
-        rescues = [
-            Call("the watchdog", partial(_rescue, connection, orders))
-            for connection in orders.connections
-        ]
-        failures = []
-        for rescue in rescues:
-            try:
-                rescue.result(orders.time_outs.connect_s)
-            except Exception as error:
-                failures.append(str(error))
-        if failures:
-            alarm = f"fmtct: {SOURCE_ALARM} ({'; '.join(failures)})"
-            with suppress(OSError):  # in a file too, as the terminal may be gone
-                (orders.scan_folder / ALARM_NAME).write_text(f"{alarm}\n", encoding="utf-8")
-            sys.exit(alarm)
+        _rescue_all(orders)
+
+
+def _rescue_all(orders: Orders) -> None:
+    """Side by side, as one connection may hang. A failure ends this process with the alarm."""
+    rescues = [Call("the watchdog", partial(_rescue, one, orders)) for one in orders.connections]
+    failures = []
+    for rescue in rescues:
+        try:
+            rescue.result(orders.time_outs.connect_s)
+        except Exception as error:
+            failures.append(str(error))
+    if failures:
+        alarm = f"fmtct: {SOURCE_ALARM} ({'; '.join(failures)})"
+        with suppress(OSError):  # in a file too, as the terminal may be gone
+            (orders.scan_folder / ALARM_NAME).write_text(f"{alarm}\n", encoding="utf-8")
+        sys.exit(alarm)
 
 
 def _session_failed(pipe: IO[bytes], orders: Orders) -> bool:
+    """Wait for the beat to end. True unless the session said that it ended well."""
     byte = BEAT
     try:
         while byte == BEAT:

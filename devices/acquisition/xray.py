@@ -47,19 +47,18 @@ def _take_projections(guard: Guard, plan: Plan, record: Record) -> None:
 
     motion.lift(guard, geometry.clear_lift_mm)
     if not record.ct_dark.exists():
-        write_counts(
-            record.ct_dark, np.stack([expose(lit=False) for _ in range(plan.protocol.darks)])
-        )
+        darks = [expose(lit=False) for _ in range(plan.protocol.darks)]
+        write_counts(record.ct_dark, np.stack(darks))
     for step in geometry.warm_up:
         guard.switch_on(tube.switch_on, step.voltage_kv, step.current_ma)
         guard.sleep(step.duration_s)
     guard.switch_on(tube.switch_on, settings.voltage_kv, settings.current_ma)
+    # From here files are written through the guard: a disk that hangs must not leave the tube on.
     if not record.ct_flat.exists():
-        guard.call(
-            write_counts, record.ct_flat, np.stack([expose() for _ in range(settings.flats)])
-        )
+        flats = [expose() for _ in range(settings.flats)]
+        guard.call(write_counts, record.ct_flat, np.stack(flats))
     motion.lift(guard, 0.0)
     for angle_deg, path in record.lacking_projections():
         motion.rotate(guard, angle_deg)
-        guard.call(write_counts, path, expose())  # a disk that hangs must not leave the tube on
+        guard.call(write_counts, path, expose())
     guard.switch_off()

@@ -13,8 +13,8 @@ from fmtct.registration.geometry.transforms import StagePosition, rotation_about
 LEAST_SIGMAS = 20  # of the spot's peak, above the frame's noise
 CORE_SHARE = 0.25  # of the peak: the light below this is the paper's halo
 LEAST_SPAN_MM = 8.0  # along the beam. An error of 0.1 mm in a spot then turns it by under 1°
-WORST_MISS_MM = 0.3
-WORST_AZIMUTH_DEG = 45
+WORST_MISS_MM = 0.3  # of any spot from the line
+WORST_AZIMUTH_DEG = 45  # between the beam and the azimuth that was given
 STAND_OFF_MM = 100.0  # a collimated beam has no origin, so any point outside the subject serves
 
 
@@ -42,7 +42,7 @@ def fit_beam(
     """
     points = np.array([geometry.on_board(*seen) for seen in zip(spots, positions, strict=True)])
     centre = points.mean(0)
-    direction = np.linalg.svd(points - centre)[2][0]
+    direction = np.linalg.svd(points - centre)[2][0]  # the points' principal axis
     along = (points - centre) @ direction
     miss_mm = np.linalg.norm(points - centre - np.outer(along, direction), axis=1).max()
     if np.ptp(along) < LEAST_SPAN_MM:
@@ -63,5 +63,5 @@ def fit_beam(
             f"the beam does not come from near laser.azimuth_deg, {azimuth_deg:g}",
             "Give the angle about the axis from the camera to the laser, 180 if they face",
         )
-    direction *= -np.sign(cosine)
+    direction *= -np.sign(cosine)  # away from the laser
     return centre - STAND_OFF_MM * direction, direction

@@ -23,6 +23,8 @@ from fmtct.io.reading import refuse_non_finite
 from fmtct.io.scan.scanner_file import Scanner
 from fmtct.registration.geometry.camera import Flip
 
+MOST_SATURATED = 1e-3  # the share of a flat's pixels that may be, as hot ones are
+
 
 @dataclass(frozen=True)
 class Calibrated:
@@ -95,19 +97,18 @@ def _measure_geometry(
 def _geometry_keys(geometry: Geometry) -> dict[str, Any]:
     camera = geometry.camera
     _, down, forward = camera.scanner_to_camera.rotation
-    keys = {
-        "matrix": camera.matrix.round(3),
-        "distortion": camera.distortion.round(6),
-        "position_mm": camera.position_mm.round(4),
-        "look_at_mm": (camera.position_mm + np.hypot(*camera.position_mm[:2]) * forward).round(4),
-        "up": -down.round(6),
+    on_axis_mm = camera.position_mm + np.hypot(*camera.position_mm[:2]) * forward
+    return {
+        "matrix": _listed(camera.matrix, 3),
+        "distortion": _listed(camera.distortion, 6),
+        "position_mm": _listed(camera.position_mm, 4),
+        "look_at_mm": _listed(on_axis_mm, 4),
+        "up": _listed(-down, 6),
     }
-    return _listed(keys)
 
 
-def _listed(keys: dict[str, np.ndarray]) -> dict[str, Any]:
-    # Adding 0 turns -0.0 into 0.0.
-    return {key: (values + 0.0).tolist() for key, values in keys.items()}
+def _listed(values: np.ndarray, decimals: int) -> list:
+    return (values.round(decimals) + 0.0).tolist()  # adding 0 turns -0.0 into 0.0
 
 
 def _measure_laser(laser: LaserSpots, geometry: Geometry) -> dict[str, Any]:
@@ -117,7 +118,7 @@ def _measure_laser(laser: LaserSpots, geometry: Geometry) -> dict[str, Any]:
             spots.append(find_spot(_counts(view.file, geometry.camera.shape).mean(0)))
     positions = [view.position for view in laser.spots]
     position_mm, direction = fit_beam(geometry, spots, positions, laser.azimuth_deg)
-    return _listed({"position_mm": position_mm.round(4), "direction": direction.round(6)})
+    return {"position_mm": _listed(position_mm, 4), "direction": _listed(direction, 6)}
 
 
 def _set_transmissions(filters: dict[str, dict], transmissions: dict[str, float]) -> None:
@@ -139,7 +140,7 @@ def _measure_sensor(
             remedy = "Give two files of one frame each, or one file of two"
             raise InputError("this is not a pair of different frames", remedy, paths[0])
     gain = electrons_per_count(pairs, dark, full_counts)
-    clear = [pair.mean(0) for pair in pairs if np.mean(pair >= full_counts) < 1e-3]
+    clear = [pair.mean(0) for pair in pairs if np.mean(pair >= full_counts) < MOST_SATURATED]
     if not clear:
         raise InputError("every pair of flats is partly saturated", "Add a dimmer pair")
     return gain, (np.mean(clear, 0) - dark.mean(0)).astype(np.float32)
@@ -150,16 +151,11 @@ def _counts(
 ) -> np.ndarray:
     """All the frames of a file, (n, rows, columns)."""
     frames = read_frames(path)
-    if shape and frames.counts.shape[1:] != shape:
-        cause = (
-            f"its frames have the shape {frames.counts.shape[1:]}, but the first view's has {shape}"
-        )
+    if shape and (found := frames.counts.shape[1:]) != shape:
+        cause = f"its frames have the shape {found}, but the first view's has {shape}"
         raise InputError(cause, "Take all frames with the binning and region of the scans", path)
     refuse_non_finite(frames.counts, path)
     if unamplified and max(frames.em_gains, default=1) > 1:
-        raise InputError(
-            "it was taken with EM gain",
-            "Take flats and darks through the conventional amplifier",
-            path,
-        )
+        remedy = "Take flats and darks through the conventional amplifier"
+        raise InputError("it was taken with EM gain", remedy, path)
     return frames.counts.astype(np.float32)

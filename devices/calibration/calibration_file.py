@@ -1,11 +1,12 @@
 """The calibration file. docs/how-to/calibration.md gives each key's meaning."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from fmtct.core.loader import Model, NamedPath, Number, Positive
 from fmtct.io.scan.manifest import FrameEntry
+from fmtct.io.scan.scanner_file import Flip
 from fmtct.registration.geometry.transforms import StagePosition
 
 MAX_FRAMES = 500
@@ -54,7 +55,7 @@ class CalibrationFrames(Model):
     views: tuple[BoardView, ...] = Field(min_length=1, max_length=MAX_FRAMES)
     flats: tuple[tuple[NamedPath, NamedPath] | NamedPath, ...] = Field((), max_length=MAX_FRAMES)
     dark: NamedPath | None = None
-    flip: Literal["horizontal", "vertical"] | None = None
+    flip: Flip | None = None
     saturation_counts: Positive | None = None
     laser: LaserSpots | None = None
     filters: dict[str, FilterFrames] = Field(default_factory=dict, max_length=MAX_FRAMES)

@@ -1,4 +1,4 @@
-"""Electrons per count K, by photon transfer: in counts, variance = mean / K + read noise."""
+"""Electrons per count K, by photon transfer: in counts, variance = mean / K + read noise²."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,8 @@ from fmtct.registration.geometry.camera import bin_frame
 TILE_PIXELS = 16
 LEAST_TILES = 8
 COSMIC_SIGMAS = 6
-LEAST_VARIANCE_RATIO = 2.0  # between the brightest tiles and the darkest
+REWEIGHTINGS = 3  # a variance's own error grows with it, so each fit weights the next
+LEAST_RATIO = 2.0  # of the variance of the brightest tiles to that of the darkest
 WORST_SCATTER = 0.25  # of the tiles' variances about the line; 256 pixels alone give 0.09
 
 
@@ -24,16 +25,13 @@ def electrons_per_count(
     if len(dark) > 1:
         tiles.append(_tiles(dark[:2], offset, saturation_counts, lit=False))
     means, variances = np.vstack(tiles).T
-    if (
-        lit_count < LEAST_TILES
-        or np.divide(*np.percentile(variances, [95, 5])) < LEAST_VARIANCE_RATIO
-    ):
+    if lit_count < LEAST_TILES or np.divide(*np.percentile(variances, [95, 5])) < LEAST_RATIO:
         raise InputError(
             "the flats are saturated, too dim, or all of one brightness",
             "Take pairs at several levels up to two thirds of saturation, and two or more darks",
         )
     expected = variances
-    for _ in range(3):  # a variance's own error grows with it
+    for _ in range(REWEIGHTINGS):
         slope, floor = np.polyfit(means, variances, 1, w=1 / expected)
         expected = np.maximum(slope * means + floor, variances.min())
     if slope <= 0 or np.std(variances / expected) > WORST_SCATTER:
@@ -49,6 +47,7 @@ def _tiles(pair: np.ndarray, offset: np.ndarray, saturation_counts: float, lit: 
     first, second = pair - offset
     # The lamp may have drifted between the two.
     drift = first.sum() / second.sum() if lit and min(first.sum(), second.sum()) > 0 else 1.0
+    # var(a − d b) = (1 + d²) σ² for two frames of variance σ²
     squares = (first - drift * second) ** 2 / (1 + drift**2)
     variances = bin_frame(squares, TILE_PIXELS)
     limits = COSMIC_SIGMAS**2 * np.kron(variances, np.ones((TILE_PIXELS, TILE_PIXELS)))

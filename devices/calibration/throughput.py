@@ -24,11 +24,8 @@ def measure_transmission(frames: FilterFrames, saturation_counts: float) -> floa
     unfiltered = _counts_per_s(files, frames.unfiltered, saturation_counts)
     ratio = _ratio(_counts_per_s(files, frames.filtered, saturation_counts), unfiltered)
     if not 0 < ratio <= MOST_TRANSMISSION:
-        raise InputError(
-            f"it shows {ratio:.3g} times the light of the unfiltered frame",
-            "Check which is which, and their exposures",
-            frames.filtered.file,
-        )
+        cause = f"it shows {ratio:.3g} times the light of the unfiltered frame"
+        raise InputError(cause, "Check which is which, and their exposures", frames.filtered.file)
     return float(f"{min(ratio, 1) * frames.quantum_efficiency:.3g}")
 
 
@@ -44,6 +41,7 @@ def measure_amplifier(
     amplified = _counts_per_s(files, frames.amplified, saturation_counts, amplified=True)
 
     def mismatch(amplifier: EmAmplifier) -> float:
+        """1 − r² between the two frames."""
         pixels = amplifier.mirrored(amplified).ravel(), conventional.ravel()
         return 1 - np.corrcoef(*pixels)[0, 1] ** 2
 

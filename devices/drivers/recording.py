@@ -1,7 +1,6 @@
 """What the camera and the flat panel of a recorded scan saw."""
 
 import math
-from collections.abc import Iterator
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from fmtct.devices.acquisition.plan import shifted_beam_mm
 from fmtct.devices.correction.exposures import FrameFiles
-from fmtct.devices.drivers.protocols import FULL_SCALE_COUNTS, Counts, DeviceError
+from fmtct.devices.drivers.protocols import FULL_SCALE_COUNTS, Counts, DeviceError, as_counts
 from fmtct.io.frames.files import read_frames
 from fmtct.io.scan.folder import Scan, View, paths_in
 from fmtct.io.scan.manifest import FrameEntry
@@ -24,23 +23,20 @@ class Recording:
     def __init__(self, scan: Scan) -> None:
         self.scan, self._files = scan, FrameFiles(paths_in(scan.views))
         self._stack = cache(lambda path: read_frames(path).counts)
-        self._turns: Iterator[int] = count()
+        self._turns = count()
         entries = [
             entry for view in scan.views for entry in (view.fluorescence, view.excitation) if entry
         ]
+        # The dark of the first frame at each gain.
         self._darks = {self._gain(entry): entry.dark for entry in reversed(entries)}
         self._shape = self._files.image(entries[0]).shape
-
-    @property
-    def max_em_gain(self) -> float:
-        return max(self._darks)
+        self.max_em_gain = max(self._darks)
 
     def view_at(self, angle_deg: float, lift_mm: float, beam_shift_mm: tuple[float, float]) -> View:
         for view in self.scan.views:
-            at_pose = (
-                _same_angle(view.angle_deg, angle_deg) and abs(view.lift_mm - lift_mm) < SAME_PLACE
-            )
-            if at_pose and self._lit_as(view, beam_shift_mm):
+            at_angle = _same_angle(view.angle_deg, angle_deg)
+            at_lift = abs(view.lift_mm - lift_mm) < SAME_PLACE
+            if at_angle and at_lift and self._lit_as(view, beam_shift_mm):
                 return view
         raise DeviceError(
             f"the recording has no view at {angle_deg:g} degrees, {lift_mm:g} mm with this beam"
@@ -52,18 +48,19 @@ class Recording:
         return self._next_of(path) if path else np.zeros(self._shape, np.uint16)
 
     def frame(self, view: View, channel: str, exposure_s: float, em_gain: float) -> Counts:
+        """dark at this gain + (recorded − its dark) × the ratio of exposure × gain."""
         entry: FrameEntry | None = getattr(view, channel)
         if entry is None:
             raise DeviceError(f"view {view.index} of the recording has no {channel} frame")
         counts = self._files.image(entry)
         if channel == "white":  # often a picture with no exposure or dark; only its shapes count
-            return _as_counts(counts)
+            return as_counts(counts)
         recorded = self._files.exposure(entry)
         scale = exposure_s * em_gain / (recorded.exposure_s * (recorded.em_gain or 1.0))
         light = (counts - self._mean_of(entry.dark)) * scale
         scaled = light + self._mean_of(self._dark_file(em_gain))
         saturation = self.scan.scanner.camera.saturation_counts or FULL_SCALE_COUNTS
-        return _as_counts(np.where(counts >= saturation, counts, np.minimum(scaled, saturation)))
+        return as_counts(np.where(counts >= saturation, counts, np.minimum(scaled, saturation)))
 
     def projection(self, angle_deg: float, lift_mm: float, lit: bool) -> Counts:
         """The subject is in the beam at lift 0, and out of it anywhere else."""
@@ -74,7 +71,7 @@ class Recording:
             return self._next_of(projections.flat if lit else projections.dark)
         for index, recorded_deg in enumerate(projections.angles_deg):
             if _same_angle(recorded_deg, angle_deg):
-                return _as_counts(self._stack(projections.file)[index])
+                return as_counts(self._stack(projections.file)[index])
         raise DeviceError(f"the recording has no projection at {angle_deg:g} degrees")
 
     def _gain(self, entry: FrameEntry) -> float:
@@ -97,12 +94,8 @@ class Recording:
 
     def _next_of(self, path: Path) -> Counts:
         stack = self._stack(path)
-        return _as_counts(stack[next(self._turns) % len(stack)])
+        return as_counts(stack[next(self._turns) % len(stack)])
 
 
 def _same_angle(one_deg: float, other_deg: float) -> bool:
     return abs(math.remainder(one_deg - other_deg, 360)) < SAME_PLACE
-
-
-def _as_counts(values: np.ndarray) -> Counts:
-    return np.clip(np.rint(values, dtype=np.float32), 0, FULL_SCALE_COUNTS).astype(np.uint16)

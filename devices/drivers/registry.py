@@ -8,7 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from fmtct.core.errors import InputError
+from fmtct.core.errors import InputError, naming
 from fmtct.devices.drivers.protocols import PROTOCOLS
 from fmtct.io.scan.instrument import Connection, Role
 
@@ -60,22 +60,18 @@ def connect(
     with ExitStack() as stack:
         devices: dict[str, Any] = {}
         for connection in connections:
-            if wanted := tuple(role for role in connection.provides if role in roles):
-                try:
-                    driver = find_driver(connection.driver)
-                    opened = stack.enter_context(
-                        driver(Request(wanted, connection.settings, scanner_file))
-                    )
-                except InputError as error:
-                    raise error.in_file(scanner_file) from error
-                if missing := [
-                    role for role in wanted if not isinstance(opened.get(role), PROTOCOLS[role])
-                ]:
-                    cause = f"the driver {connection.driver} gave no {', '.join(missing)}"
+            wanted = tuple(role for role in connection.provides if role in roles)
+            if not wanted:
+                continue
+            with naming(scanner_file):
+                driver = find_driver(connection.driver)
+                request = Request(wanted, connection.settings, scanner_file)
+                opened = stack.enter_context(driver(request))
+                missing = [r for r in wanted if not isinstance(opened.get(r), PROTOCOLS[r])]
+                if missing:
                     raise InputError(
-                        cause,
+                        f"the driver {connection.driver} gave no {', '.join(missing)}",
                         "Add it to its `settings`, or take it out of `provides`",
-                        scanner_file,
                     )
-                devices |= {role: opened[role] for role in wanted}
+            devices |= {role: opened[role] for role in wanted}
         yield devices

@@ -1,6 +1,5 @@
 """A stage on a serial port, whose text commands are set in the scanner file."""
 
-import math
 import re
 import threading
 import time
@@ -20,7 +19,7 @@ POLL_S = 0.02
 # How many polls running a stage must be at its target, so as not to be overshooting. Whole turns
 # away it must stay for longer, as a stage that does count turns may only be slow to start.
 POLLS_AT_TARGET, POLLS_TURNS_AWAY = 2, 10
-LONGEST_REPLY = 1024
+LONGEST_REPLY_BYTES = 1024
 
 
 class Command(Model):
@@ -67,15 +66,17 @@ class Controller:
         self._lock = threading.Lock()
 
     def move(self, position: float) -> None:
-        settings, polls, needed = self._settings, 0, POLLS_AT_TARGET
+        """Return once the stage rests at this motor position. The caller keeps the time-out."""
+        settings = self._settings
         line = settings.move.send.format(position=position)
         self.ask(Command(send=line, reply=settings.move.reply))
+        polls, needed = 0, POLLS_AT_TARGET
         while polls < needed:
             time.sleep(POLL_S)
             miss = (self.read() - position) / settings.scale
-            within_turn = math.remainder(miss, 360) if self._rotates else miss
-            polls = polls + 1 if abs(within_turn) <= settings.tolerance else 0
-            needed = POLLS_AT_TARGET if within_turn == miss else POLLS_TURNS_AWAY
+            turns = round(miss / 360) if self._rotates else 0
+            polls = polls + 1 if abs(miss - 360 * turns) <= settings.tolerance else 0
+            needed = POLLS_TURNS_AWAY if turns else POLLS_AT_TARGET
 
     def read(self) -> float:
         return float(self.ask(self._settings.position)[0])
@@ -89,7 +90,7 @@ class Controller:
             self._port.write((command.send + settings.line_end).encode())
             if not command.reply:
                 return ()
-            line = self._port.read_until(reply_end, LONGEST_REPLY)
+            line = self._port.read_until(reply_end, LONGEST_REPLY_BYTES)
         if not line.endswith(reply_end):
             raise DeviceError(
                 f"{settings.port} gave no whole answer to {command.send!r}. "
@@ -107,7 +108,7 @@ class Controller:
 def connect(request: Request) -> Iterator[dict[str, Any]]:
     """One motor, so one role: the first that is asked for."""
     settings = validate(request.settings, SerialSettings, request.scanner_file)
-    time_out_s = settings.reply_time_out_s
+    role, time_out_s = request.roles[0], settings.reply_time_out_s
     with serial.Serial(
         settings.port,
         settings.baud_rate,
@@ -117,11 +118,11 @@ def connect(request: Request) -> Iterator[dict[str, Any]]:
         write_timeout=time_out_s,
         exclusive=True,
     ) as port:
-        controller = Controller(port, settings, rotates=request.roles[0] == "rotation_stage")
+        controller = Controller(port, settings, rotates=role == "rotation_stage")
         for command in settings.set_up:
             controller.ask(command)
         try:
-            yield {request.roles[0]: Axis(settings, controller.move, controller.read)}
+            yield {role: Axis(settings, controller.move, controller.read)}
         finally:
             if settings.stop:
                 controller.ask(settings.stop)

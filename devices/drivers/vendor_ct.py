@@ -32,26 +32,20 @@ class VendorCt:
     def wait_for_volume(self) -> Path:
         """Enter takes only what appeared in the pause: an older CT may be another animal's."""
         earlier = self._entries()
-        question = (
-            "Take the CT now, without moving the subject. When it is saved, give its file or folder"
-        )
+        lead_in = "Take the CT now, without moving the subject."
         shortcut = f", or press Enter for the new one in {self.folder}" if self.folder else ""
         while True:
             try:
-                answer = input(f"{question}{shortcut}: ").strip().strip("\"'")
+                answer = input(f"{lead_in} Give the saved CT's file or folder{shortcut}: ")
             except EOFError:
                 raise InputError(
                     "the frames are saved, but the CT is lacking", "Add --resume --ct VOLUME"
                 ) from None
+            answer = answer.strip().strip("\"'")  # a path that was dragged in comes in quotes
             found = [Path(answer).expanduser()] if answer else sorted(self._entries() - earlier)
             if len(found) == 1 and found[0].exists():
                 return found[0]
-            problem = (
-                f"There is no {answer}"
-                if answer
-                else f"{len(found)} new files or folders were found"
-            )
-            question = f"{problem}. Give the CT's file or folder"
+            lead_in = f"There is no {answer}." if answer else f"{len(found)} new entries appeared."
 
     def _entries(self) -> set[Path]:
         return set(self.folder.glob("[!.]*")) if self.folder else set()

@@ -1,7 +1,8 @@
 """Loads a configuration file without the lines that could open a source.
 
 The core would obey every line and then apply the preset System/Startup, all before an interlock
-can be read. So it is given a copy, in which the unwanted lines are blank.
+can be read. So it is given a copy, in which the unwanted lines are blank: its errors then
+give the right line numbers.
 """
 
 from collections.abc import Iterator
@@ -49,18 +50,20 @@ def load_configuration(core: CMMCorePlus, settings: MicroManagerSettings, laser_
         for name, line in devices.items()
         if not laser_only and _device_type(core, line) == DeviceType.Shutter
     }
-    kept = {}
-    for line in lines:
+
+    def wanted(line: Line) -> bool:
         if line.device == "Core":
-            wanted = line.key == "Initialize" or not (laser_only or line.key in CORE_SWITCHES)
-        elif line.live and line.device in sources and line.key in SWITCHES:
-            wanted = False
-        else:
-            wanted = line.device in laser or not laser_only
-        if wanted:
-            kept[line.number] = line.text
-            if line.live and line.device in laser and line.value not in devices:
-                _require_approval(line, settings)
+            return line.key == "Initialize" or not (laser_only or line.key in CORE_SWITCHES)
+        if line.live and line.device in sources and line.key in SWITCHES:
+            return False
+        return line.device in laser or not laser_only
+
+    kept = {}
+    for line in filter(wanted, lines):
+        # A value that names a device is wiring, as of a Multi Shutter, and opens nothing.
+        if line.live and line.device in laser and line.value not in devices:
+            _require_approval(line, settings)
+        kept[line.number] = line.text
     with TemporaryDirectory() as folder:
         copy = Path(folder, settings.configuration.name)
         text = "".join(f"{kept.get(number, '')}\n" for number in range(1, max(kept, default=0) + 1))

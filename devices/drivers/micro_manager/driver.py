@@ -8,28 +8,22 @@ from pymmcore_plus import CMMCorePlus
 
 from fmtct.core.errors import InputError
 from fmtct.core.loader import load_yaml, validate
+from fmtct.devices.drivers.micro_manager import parts
 from fmtct.devices.drivers.micro_manager.camera import Camera
 from fmtct.devices.drivers.micro_manager.configuration import load_configuration, no_such_device
-from fmtct.devices.drivers.micro_manager.parts import (
-    BeamStage,
-    FilterWheel,
-    Interlock,
-    Shutter,
-    stage,
-)
 from fmtct.devices.drivers.micro_manager.settings import CameraProperties, MicroManagerSettings
 from fmtct.devices.drivers.registry import Request
 from fmtct.io.scan.scanner_file import Scanner
 
 ROLES: dict[str, Callable[[CMMCorePlus, Any], object]] = {
     "camera": Camera,
-    "laser": Shutter,
-    "white_light": Shutter,
-    "filter_wheel": FilterWheel,
-    "rotation_stage": stage,
-    "translation_stage": stage,
-    "beam_stage": BeamStage,
-    "interlock": Interlock,
+    "laser": parts.Shutter,
+    "white_light": parts.Shutter,
+    "filter_wheel": parts.FilterWheel,
+    "rotation_stage": parts.stage,
+    "translation_stage": parts.stage,
+    "beam_stage": parts.BeamStage,
+    "interlock": parts.Interlock,
 }
 
 
@@ -67,6 +61,7 @@ def _require_known_amplifier(camera: CameraProperties, request: Request) -> None
 
 
 def _devices_in(choices: Iterable[Any]) -> Iterator[str]:
+    """The devices that the roles' settings name. The interlock has one for each circuit."""
     for choice in choices:
         if isinstance(choice, dict):
             yield from _devices_in(choice.values())

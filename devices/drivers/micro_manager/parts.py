@@ -79,11 +79,9 @@ class BeamStage:
     settings: BeamStageSettings
 
     def shift_to(self, across_mm: float, up_mm: float) -> None:
-        stage = self.settings
-        self.core.setXYPosition(
-            stage.device, stage.across.to_motor(across_mm), stage.up.to_motor(up_mm)
-        )
-        wait_for(self.core, stage.device)
+        x, y = self.settings.across.to_motor(across_mm), self.settings.up.to_motor(up_mm)
+        self.core.setXYPosition(self.settings.device, x, y)
+        wait_for(self.core, self.settings.device)
 
     def shift_mm(self) -> tuple[float, float]:
         x, y = self.core.getXYPosition(self.settings.device)
