@@ -37,8 +37,8 @@ def camera_of(scanner, shape=SHAPE):
 TRUE = camera_of(load_yaml(SIMULATED, Scanner))
 
 
-def counts(electrons, rng, gain=4.5):
-    return read_out(electrons, SENSOR, rng, electrons_per_count=gain)
+def counts(electrons, rng):
+    return read_out(electrons, SENSOR, rng, electrons_per_count=4.5)
 
 
 def board_electrons(position):
@@ -52,12 +52,9 @@ def board_electrons(position):
     )
     to_board = (position.stage_to_scanner @ BOARD_TO_STAGE).inverse()
     origin, rays = to_board.apply(TRUE.position_mm), to_board.turn(rays)
-    squares = (origin[1:] - origin[0] * rays[..., 1:] / rays[..., :1]) / SQUARE_MM + np.add(
-        CORNERS, 1
-    ) / 2
-    black = (np.floor(squares).sum(-1) % 2 == 0) & (
-        (squares > 0) & (squares < np.add(CORNERS, 1))
-    ).all(-1)
+    size = np.add(CORNERS, 1)
+    squares = (origin[1:] - origin[0] * rays[..., 1:] / rays[..., :1]) / SQUARE_MM + size / 2
+    black = (np.floor(squares).sum(-1) % 2 == 0) & ((squares > 0) & (squares < size)).all(-1)
     return cv2.GaussianBlur(bin_frame(np.where(black, 500.0, 8000.0), 3), (0, 0), 0.6)
 
 
@@ -108,29 +105,20 @@ def write_calibration(folder):
     np.save(folder / "flat.npy", flat)
     views = []
     for number, position in enumerate(POSITIONS):
-        tifffile.imwrite(
-            folder / f"board{number}.tif", counts(board_electrons(position) * flat, rng)
-        )
-        views.append(
-            {
-                "file": f"board{number}.tif",
-                "angle_deg": position.angle_deg,
-                "lift_mm": position.lift_mm,
-            }
-        )
+        file = f"board{number}.tif"
+        tifffile.imwrite(folder / file, counts(board_electrons(position) * flat, rng))
+        views.append({"file": file, "angle_deg": position.angle_deg, "lift_mm": position.lift_mm})
     for name, electrons in {"a": 5e3, "b": 5.05e3, "c": 6e4, "d": 6e4}.items():
         tifffile.imwrite(folder / f"{name}.tif", counts(electrons * flat, rng))
     for name, electrons in {"dark": 0, "pair": 2e4}.items():
-        tifffile.imwrite(
-            folder / f"{name}.tif", np.stack([counts(electrons * flat, rng) for _ in range(2)])
-        )
+        pair = [counts(electrons * flat, rng) for _ in range(2)]
+        tifffile.imwrite(folder / f"{name}.tif", np.stack(pair))
     content = {
         "board": {"corners": list(CORNERS), "square_mm": SQUARE_MM},
         "views": [*views, {"file": "a.tif", "angle_deg": 105}],
         "flats": [["a.tif", "b.tif"], "pair.tif", ["c.tif", "d.tif"]],
         "dark": "dark.tif",
     }
-    (folder / "calibration.yaml").write_text(
-        yaml.safe_dump(content | write_light_frames(folder, flat, rng))
-    )
+    content |= write_light_frames(folder, flat, rng)
+    (folder / "calibration.yaml").write_text(yaml.safe_dump(content))
     return folder

@@ -90,12 +90,8 @@ def test_a_camera_on_its_side_or_behind_a_mirror_is_recovered(up, flip):
     positions = [replace(position, angle_deg=position.angle_deg + 90) for position in POSITIONS]
     grids = exact_corners(true, positions)
     grids[2] = grids[2][::-1, ::-1]  # found from its other end
-    assert (
-        worst_miss_px(
-            fit_geometry(grids, positions, SQUARE_MM, SHAPE, flip, (0, 1, 10)).camera, true
-        )
-        < 0.05
-    )
+    fit = fit_geometry(grids, positions, SQUARE_MM, SHAPE, flip, (0, 1, 10))
+    assert worst_miss_px(fit.camera, true) < 0.05
 
 
 @pytest.mark.parametrize("lift_scale", [0, 1])
@@ -106,8 +102,9 @@ def test_a_reversed_rotation_is_refused(lift_scale):
         fit_geometry(exact_corners(TRUE, positions), claimed, SQUARE_MM, SHAPE)
 
 
-def test_too_narrow_a_sweep_is_refused():
-    positions = [StagePosition(angle) for angle in range(6)]
+@pytest.mark.parametrize("angles_deg", [range(6), (0, 5, 10, 350, 355), (0, 30, 60), ()])
+def test_too_few_views_or_too_narrow_a_sweep_is_refused(angles_deg):
+    positions = [StagePosition(angle) for angle in angles_deg]
     with pytest.raises(InputError, match="too narrow"):
         fit_geometry(exact_corners(TRUE, positions), positions, SQUARE_MM, SHAPE)
 
@@ -121,9 +118,8 @@ def test_gain_is_not_fooled_by_cosmic_rays_or_saturation():
     pairs = [rng.poisson(level, (2, 128, 128)) / 2 + 100 for level in (0, 1e3, 1e4, 1e5)]
     pairs[1][0, ::40, ::40] += 5000
     pairs[3] = np.minimum(pairs[3], 50_000)
-    assert electrons_per_count(
-        pairs[1:], pairs[0] + rng.normal(0, 2, (2, 128, 128)), 50_000
-    ) == pytest.approx(2, 0.03)
+    dark = pairs[0] + rng.normal(0, 2, (2, 128, 128))
+    assert electrons_per_count(pairs[1:], dark, 50_000) == pytest.approx(2, 0.03)
 
 
 def test_flats_of_one_brightness_and_one_dark_are_refused():

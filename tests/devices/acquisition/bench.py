@@ -2,14 +2,18 @@
 
 import threading
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import yaml
 
+from fmtct.devices.acquisition.protocol import ScanProtocol, load_protocol
 from fmtct.devices.drivers.protocols import DeviceError, Devices
 
 BIAS = 100
 ELECTRONS_PER_S = {"white": 2e5, "excitation": 5e4, "fluorescence": 200.0}
+SOURCES_OFF = {"laser.close_shutter", "laser.shutter_is_open", "tube.switch_off", "tube.is_on"}
 SCANNER = {
     "camera": {
         "matrix": [[40, 0, 4.5], [0, 40, 3.5], [0, 0, 1]],
@@ -43,6 +47,11 @@ SCANNER = {
 }
 
 
+def short_protocol(**changes):
+    keys = load_protocol("short").model_dump(exclude_unset=True)
+    return ScanProtocol.model_validate(keys | changes)
+
+
 def write_scanner(folder, camera=None, **drivers):
     path = folder / "bench.yaml"
     changes = {
@@ -54,19 +63,8 @@ def write_scanner(folder, camera=None, **drivers):
 
 
 def files_of(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes()
-        for path in folder.rglob("*")
-        if path.is_file()
-    }
-
-
-class Part:
-    """A device whose methods are the functions given. The bench sees each call."""
-
-    def __init__(self, bench, role, **methods):
-        for name, function in methods.items():
-            setattr(self, name, bench.logged(f"{role}.{name}", function))
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 class Bench:
@@ -100,6 +98,11 @@ class Bench:
         method.__qualname__ = name
         return method
 
+    def part(self, role, **methods):
+        """A device whose methods are the functions given, each with its calls logged."""
+        logged = {name: self.logged(f"{role}.{name}", method) for name, method in methods.items()}
+        return SimpleNamespace(**logged)
+
     def devices(self):
         def setter(key):
             return lambda value: self.set(**{key: value, "tested": False})
@@ -107,9 +110,9 @@ class Bench:
         def getter(key):
             return lambda: getattr(self, key)
 
+        part = self.part
         return Devices(
-            camera=Part(
-                self,
+            camera=part(
                 "camera",
                 cool_to=setter("target"),
                 set_point_c=getter("target"),
@@ -120,8 +123,7 @@ class Bench:
                 em_gain=getter("gain"),
                 expose=self.expose,
             ),
-            laser=Part(
-                self,
+            laser=part(
                 "laser",
                 open_shutter=lambda: self.emit(shutter=True, told_open=True),
                 close_shutter=lambda: self.set(
@@ -129,43 +131,33 @@ class Bench:
                 ),
                 shutter_is_open=getter("told_open"),
             ),
-            filter_wheel=Part(
-                self,
+            filter_wheel=part(
                 "wheel",
                 filters=lambda: tuple(SCANNER["drivers"]["filters"]),
                 select=setter("filter"),
                 selected=getter("filter"),
             ),
-            rotation_stage=Part(
-                self, "rotation", rotate_to=setter("angle"), angle_deg=getter("angle")
+            rotation_stage=part("rotation", rotate_to=setter("angle"), angle_deg=getter("angle")),
+            translation_stage=part("translation", lift_to=setter("lift"), lift_mm=getter("lift")),
+            beam_stage=part(
+                "beam", shift_to=lambda *shift: self.set(shift=shift), shift_mm=getter("shift")
             ),
-            translation_stage=Part(
-                self, "translation", lift_to=setter("lift"), lift_mm=getter("lift")
-            ),
-            beam_stage=Part(
-                self,
-                "beam",
-                shift_to=lambda *shift: self.set(shift=shift),
-                shift_mm=getter("shift"),
-            ),
-            white_light=Part(
-                self,
+            white_light=part(
                 "lamp",
                 switch_on=lambda: self.set(lamp=True),
                 switch_off=lambda: self.set(lamp=False),
                 is_on=getter("lamp"),
             ),
-            interlock=Part(self, "interlock", open_circuits=getter("circuits")),
-            xray_tube=Part(
-                self,
+            interlock=part("interlock", open_circuits=getter("circuits")),
+            xray_tube=part(
                 "tube",
                 switch_on=self.start_tube,
                 switch_off=lambda: self.set(tube=None),
                 is_on=lambda: self.tube is not None,
             ),
-            flat_panel=Part(self, "panel", expose=self.project),
+            flat_panel=part("panel", expose=self.project),
             external_ct=self.external_ct,
-            clock=Part(self, "clock", now=getter("time"), sleep=self.sleep),
+            clock=part("clock", now=getter("time"), sleep=self.sleep),
         )
 
     def set(self, **state):
@@ -187,9 +179,7 @@ class Bench:
     def set_gain(self, gain):
         if not 1 <= gain <= self.max_gain:
             raise DeviceError("no such gain")
-        self.forbid(
-            gain > 1 and not self.tested, "EM gain without a short test frame of this scene"
-        )
+        self.forbid(gain > 1 and not self.tested, "EM gain without a test frame of this scene")
         self.set(gain=gain, top_gain=max(gain, self.top_gain))
 
     def sleep(self, duration_s):
@@ -202,15 +192,10 @@ class Bench:
         self.exposure_s = exposure_s = max(exposure_s, self.shortest_s)
         self.tested = self.gain == 1 and exposure_s <= 0.1
         self.time += timedelta(seconds=exposure_s)
-        rate = (
-            self.lamp * self.rates["white"]
-            + self.shutter * self.rates.get(self.filter, 0)
-            + self.glow
-        )
+        rate = self.lamp * self.rates["white"] + self.shutter * self.rates.get(self.filter, 0)
+        rate = (rate + self.glow) * (self.filter != "blocked")
         scene = np.full((8, 10), self.leak)
-        scene[self.subject] += (
-            rate * (self.filter != "blocked") * (1 + self.angle / 360 + self.shift[0] / 50)
-        )
+        scene[self.subject] += rate * (1 + self.angle / 360 + self.shift[0] / 50)
         if self.em_amplifier and self.gain > 1:
             axis, counts_per_electron = self.em_amplifier
             scene = np.flip(scene, axis) * counts_per_electron

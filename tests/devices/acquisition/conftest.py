@@ -1,8 +1,7 @@
 import pytest
 
-from fmtct.devices.acquisition.protocol import load_protocol
 from fmtct.devices.acquisition.session import acquire
-from tests.devices.acquisition.bench import Bench, write_scanner
+from tests.devices.acquisition.bench import Bench, short_protocol, write_scanner
 
 
 @pytest.fixture
@@ -19,8 +18,7 @@ def take(bench, tmp_path):
     """Acquire the short protocol, with changes to its keys and to the scanner's `drivers`."""
 
     def take(resume=False, drivers=None, camera=None, say=lambda line: None, **changes):
-        short = load_protocol("short")
-        protocol = short.model_validate(short.model_dump(exclude_unset=True) | changes)
+        protocol = short_protocol(**changes)
         scanner = write_scanner(tmp_path, camera, **drivers or {})
         return acquire(protocol, scanner, bench.devices(), tmp_path / "scan", resume, say)
 

@@ -33,12 +33,8 @@ def connect(request):
 
     def before(_, name):
         bench.shutter, bench.tube = sources["laser"].is_on(), sources["xray_tube"].is_on() or None
-        if (
-            name.endswith("expose")
-            and bench.angle == 90
-            and stall.exists()
-            and sources[stall.read_text()].is_on()
-        ):
+        exposing = name.endswith("expose") and bench.angle == 90
+        if exposing and stall.exists() and sources[stall.read_text()].is_on():
             (folder / "stalled").touch()
             threading.Event().wait()
 

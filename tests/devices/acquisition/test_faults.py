@@ -12,13 +12,17 @@ import pytest
 import tifffile
 
 from fmtct.core.errors import InputError
-from fmtct.devices.acquisition.protocol import load_protocol
 from fmtct.devices.acquisition.session import acquire
 from fmtct.devices.drivers.protocols import DeviceError
 from fmtct.io.scan.folder import load_scan
-from tests.devices.acquisition.bench import Bench, files_of, write_scanner
+from tests.devices.acquisition.bench import (
+    SOURCES_OFF,
+    Bench,
+    files_of,
+    short_protocol,
+    write_scanner,
+)
 
-SOURCES_OFF = {"laser.close_shutter", "laser.shutter_is_open", "tube.switch_off", "tube.is_on"}
 QUICK = {"time_outs": {"call_s": 1.0, "move_s": 1.0, "switch_off_s": 1.0}}
 
 
@@ -49,14 +53,15 @@ def fault_at_every_call(protocol, hook, folder):
             acquire(protocol, scanner, bench.devices(), out)
         assert (bench.shutter, bench.tube) == (False, None), name
         finished = {
-            path: content for path, content in files_of(out).items() if path.endswith(".tif")
+            path: content
+            for path, content in files_of(out).items()
+            if path.endswith(".tif") and "unfinished" not in path
         }
 
         scan = load_scan(acquire(protocol, scanner, bench.devices(), out, resume=True))
         assert len(scan.views) == len(protocol.stops), name
         assert pixels_of(out) == expected, name
-        kept = {path: content for path, content in finished.items() if "unfinished" not in path}
-        assert kept.items() <= files_of(out).items(), name
+        assert finished.items() <= files_of(out).items(), name
         spare = bench.calls.count("panel.expose") - clean.calls.count("panel.expose")
         assert spare <= 2, name  # a stack of 2 flats
         assert bench.breaches == [], name
@@ -64,20 +69,15 @@ def fault_at_every_call(protocol, hook, folder):
 
 
 def test_a_fault_at_every_call_of_one_view(tmp_path):
-    short = load_protocol("short")
-    sweep = short.views[0].model_copy(update={"angles_deg": (30.0,)})
-    changes = {
-        "views": (sweep,),
-        "excitation": None,
-        "ct": short.ct.model_copy(update={"projections": 2}),
-    }
-    assert fault_at_every_call(short.model_copy(update=changes), "after", tmp_path) > 100
+    ct = {"projections": 2, "flats": 2}
+    protocol = short_protocol(views=[{"angles_deg": [30]}], excitation=None, ct=ct)
+    assert fault_at_every_call(protocol, "after", tmp_path) > 100
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("hook", ["before", "after"])
 def test_a_fault_at_every_call_of_the_short_protocol(tmp_path, hook):
-    assert fault_at_every_call(load_protocol("short"), hook, tmp_path) > 200
+    assert fault_at_every_call(short_protocol(), hook, tmp_path) > 200
 
 
 def test_an_interrupted_scan_is_not_taken_for_a_whole_one(take, bench, tmp_path):
@@ -103,15 +103,11 @@ def test_the_sources_go_off_first_even_while_a_call_hangs(take, bench, call, sto
         released.wait()
 
     bench.before = at(call, hang, when=lambda: bench.shutter or bench.tube)
-    with (
-        pytest.raises(KeyboardInterrupt)
-        if stop
-        else pytest.raises(DeviceError, match=f"{call} did not answer")
-    ):
+    error, message = (KeyboardInterrupt, stop.name) if stop else (DeviceError, f"{call} did not")
+    with pytest.raises(error, match=message):
         take(drivers=QUICK)
-    assert (
-        set([name for name in bench.calls if name != "interlock.open_circuits"][:4]) == SOURCES_OFF
-    )
+    calls = [name for name in bench.calls if name != "interlock.open_circuits"]
+    assert set(calls[:4]) == SOURCES_OFF
     assert (bench.shutter, bench.tube, bench.gain, bench.lamp) == (False, None, 1, False)
     assert signal.getsignal(signal.SIGTERM) == handler
     released.set()

@@ -9,7 +9,7 @@ from fmtct.devices.correction.frames import correct_views
 from fmtct.devices.drivers.protocols import DeviceError
 from fmtct.devices.drivers.vendor_ct import FinishedCt
 from fmtct.io.scan.folder import load_scan
-from tests.devices.acquisition.bench import BIAS, ELECTRONS_PER_S, SCANNER, files_of
+from tests.devices.acquisition.bench import BIAS, ELECTRONS_PER_S, SCANNER, SOURCES_OFF, files_of
 
 ONE_VIEW = [{"angles_deg": [0]}]
 FILTERS, CONE_BEAM = SCANNER["drivers"]["filters"], SCANNER["drivers"]["cone_beam"]
@@ -27,17 +27,11 @@ def test_the_manifest_gives_back_the_light_that_fell_on_the_camera(take):
         for channel in ("excitation", "fluorescence"):
             expected = ELECTRONS_PER_S[channel] * (1 + view.angle_deg / 360)
             assert electrons_per_s(getattr(view, channel)) == pytest.approx(expected, rel=1e-3)
-        assert (view.fluorescence.em_gain, view.excitation.em_gain, view.white.em_gain) == (
-            300,
-            1,
-            1,
-        )
+        frames = view.fluorescence, view.excitation, view.white
+        assert [frame.em_gain for frame in frames] == [300, 1, 1]
         assert (view.fluorescence.transmission, view.fluorescence.wavelength_nm) == (0.5, 715)
-    assert (
-        scan.acquired_at
-        == scan.views[0].fluorescence.acquired_at
-        < scan.views[1].fluorescence.acquired_at
-    )
+    first, second = (view.fluorescence.acquired_at for view in scan.views)
+    assert scan.acquired_at == first < second
 
 
 def test_projections_come_with_their_dark_and_a_flat_without_the_subject(take):
@@ -52,10 +46,7 @@ def test_projections_come_with_their_dark_and_a_flat_without_the_subject(take):
 def test_the_tube_is_warmed_up_with_the_subject_out_of_the_beam(take, bench):
     take()
     start = bench.tube_log[0][2]
-    steps = [
-        (voltage_kv, lift_mm, (time - start).seconds)
-        for voltage_kv, lift_mm, time in bench.tube_log
-    ]
+    steps = [(kv, lift_mm, (time - start).seconds) for kv, lift_mm, time in bench.tube_log]
     assert steps == [(20, -80, 0), (50, -80, 60), (50, -80, 120)]
 
 
@@ -67,9 +58,8 @@ def test_auto_exposure_fills_the_range_without_clipping(take, bench, rate):
 
 def test_exposures_keep_to_the_protocols_limits(take, bench):
     bench.rates["fluorescence"] = 0.0
-    view = load_scan(
-        take(excitation={"filter": "excitation", "min_exposure_s": 0.125, "max_exposure_s": 0.125})
-    ).views[0]
+    fixed = {"filter": "excitation", "min_exposure_s": 0.125, "max_exposure_s": 0.125}
+    view = load_scan(take(excitation=fixed)).views[0]
     assert (view.fluorescence.exposure_s, view.excitation.exposure_s) == (1, 0.125)
 
 
@@ -140,12 +130,7 @@ def test_a_light_leak_stops_the_session_before_any_em_gain(take, bench):
 def test_what_an_earlier_session_left_on_goes_off_first(take, bench):
     bench.shutter, bench.tube, bench.gain = True, (50, 0.5), 300
     take()
-    assert set(bench.calls[:4]) == {
-        "laser.close_shutter",
-        "laser.shutter_is_open",
-        "tube.switch_off",
-        "tube.is_on",
-    }
+    assert set(bench.calls[:4]) == SOURCES_OFF
 
 
 def test_a_camera_that_stays_warm_takes_no_frame(take, bench):
@@ -188,7 +173,7 @@ def test_laser_points_at_one_pose_share_a_white_frame(take, bench):
 
 
 def test_a_transmission_that_the_scanner_file_does_not_give_is_not_made_up(take):
-    filters = SCANNER["drivers"]["filters"] | {"excitation": {"wavelength_nm": 680}}
+    filters = FILTERS | {"excitation": {"wavelength_nm": 680}}
     manifest = yaml.safe_load((take(drivers={"filters": filters}) / "scan.yaml").read_text())
     assert manifest["channels"]["excitation"] == {"wavelength_nm": 680}
 
@@ -202,6 +187,20 @@ def test_an_uncalibrated_camera_wants_the_lasers_azimuth(take, monkeypatch, lase
     said = []
     take(say=said.append)
     assert any("laser.azimuth_deg" in line for line in said) is warned
+
+
+@pytest.mark.parametrize(
+    ("laser", "message"),
+    [
+        (None, "nothing says where the laser is"),
+        ({"azimuth_deg": 180}, "need the laser's position"),
+        ({"position_mm": [0, 0, 100], "direction": [0, 0, -1]}, "along the axis"),
+    ],
+)
+def test_a_beam_that_cannot_be_placed_is_not_shifted(take, monkeypatch, laser, message):
+    monkeypatch.setitem(SCANNER, "laser", laser)
+    with pytest.raises(InputError, match=message):
+        take(views=[{"angles_deg": [0], "beam_shifts_mm": [[1, 0]]}])
 
 
 def test_a_subject_that_glows_needs_no_laser_and_stays_out_of_its_darks(take, bench):
@@ -236,9 +235,8 @@ def test_an_external_ct_is_copied_in_and_the_tube_stays_off(take, bench, tmp_pat
     folder = take()
     volume = load_scan(folder).ct.volume
     assert volume.is_relative_to(folder)
-    assert [
-        path.read_text() for path in sorted(volume.iterdir() if volume.is_dir() else [volume])
-    ] == names
+    copies = sorted(volume.iterdir()) if volume.is_dir() else [volume]
+    assert [path.read_text() for path in copies] == names
     assert (bench.tube_log, bench.angle, bench.lift) == ([], 0, 0)
 
 
@@ -261,32 +259,14 @@ def test_an_empty_ct_folder_leaves_the_scan_open(take, bench, tmp_path):
             "1000 frames",
         ),
         ({"excitation": {"filter": "open", "max_exposure_s": 700}}, "600 s at most"),
-        (
-            {
-                "drivers": {
-                    "filters": SCANNER["drivers"]["filters"] | {"open": {"transmission": 90}}
-                }
-            },
-            "not percent",
-        ),
+        ({"drivers": {"filters": FILTERS | {"open": {"transmission": 90}}}}, "not percent"),
         ({"ct": {"voltage_kv": 80}}, "warmed up only to 50 kV"),
         ({"drivers": {"cone_beam": None}}, "no CT"),
         ({"drivers": {"cone_beam": CONE_BEAM | {"source_to_detector_mm": 100}}}, "panel is nearer"),
         ({"drivers": {"camera_temperature_c": False}}, "no temperature.*null for no cooler"),
+        ({"drivers": {"filters": FILTERS | {"x": {}}}, "white": {"filter": "x"}}, "no position"),
         (
-            {
-                "drivers": {"filters": SCANNER["drivers"]["filters"] | {"x": {}}},
-                "white": {"filter": "x"},
-            },
-            "no position",
-        ),
-        (
-            {
-                "laser": False,
-                "excitation": None,
-                "white": None,
-                "drivers": {"filters": {"fluorescence": {}}},
-            },
+            {"laser": False, "excitation": None, "drivers": {"filters": FILTERS | {"blocked": {}}}},
             "opaque filter for its darks",
         ),
     ],
@@ -315,7 +295,7 @@ def test_an_impossible_protocol_is_refused(tmp_path, keys, message):
         load_protocol(file)
 
 
-def test_nothing_is_ever_written_over(take, bench, tmp_path):
+def test_nothing_is_ever_written_over(take, tmp_path):
     before = files_of(take())
     with pytest.raises(InputError, match="scan here already"):
         take()

@@ -16,6 +16,7 @@ from fmtct.io.scan.folder import load_scan
 from tests.devices.acquisition.bench import files_of, write_scanner
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+FMTCT = [sys.executable, "-c", "from fmtct.pipeline.cli.main import main; main()"]
 
 
 def wait_until(condition):
@@ -37,23 +38,11 @@ def start(tmp_path):
     processes = []
 
     def start(*options, driver="lab", frozen_s=30):
-        connection = {
-            "driver": driver,
-            "provides": [role for role in PROTOCOLS if role != "external_ct"],
-        }
-        scanner = write_scanner(
-            tmp_path, connections=[connection], time_outs={"frozen_s": frozen_s}
-        )
-        command = [
-            sys.executable,
-            "-c",
-            "from fmtct.pipeline.cli.main import main; main()",
-            "acquire",
-            "short",
-            *options,
-        ]
+        connection = {"driver": driver, "provides": sorted(PROTOCOLS.keys() - {"external_ct"})}
+        time_outs = {"frozen_s": frozen_s}
+        scanner = write_scanner(tmp_path, connections=[connection], time_outs=time_outs)
         process = subprocess.Popen(
-            [*command, "--scanner", scanner, "-o", tmp_path / "scan"],
+            [*FMTCT, "acquire", "short", *options, "--scanner", scanner, "-o", tmp_path / "scan"],
             env=os.environ | {"PYTHONPATH": paths},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

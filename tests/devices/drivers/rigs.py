@@ -8,26 +8,18 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-import yaml
 
-from fmtct.configs.shipped import config_path
-from fmtct.core.loader import load_yaml
+from fmtct.core.loader import load_yaml, write_yaml
 from fmtct.devices.acquisition.protocol import load_protocol
 from fmtct.devices.acquisition.session import acquire
 from fmtct.devices.drivers.protocols import PROTOCOLS
 from fmtct.devices.drivers.registry import connect
+from fmtct.devices.simulated.scanner import simulated_scanner, with_settings
 from fmtct.io.scan.scanner_file import Scanner
 from tests.devices.acquisition.bench import Bench, write_scanner
 
-OPTICAL = [
-    "camera",
-    "laser",
-    "filter_wheel",
-    "rotation_stage",
-    "translation_stage",
-    "beam_stage",
-    "white_light",
-]
+STAGES = ["rotation_stage", "translation_stage", "beam_stage"]
+OPTICAL = ["camera", "laser", "filter_wheel", "white_light", *STAGES]
 ROLES = {
     "simulated": [*OPTICAL, "interlock", "xray_tube", "flat_panel", "clock"],
     "replay": [*OPTICAL, "interlock", "xray_tube", "flat_panel", "clock"],
@@ -157,27 +149,19 @@ def micro_manager_settings(folder, configuration=MICRO_MANAGER_CONFIGURATION):
 
 
 def record_a_scan(folder, protocol=None, bench=None):
-    devices = (bench or Bench()).devices()
-    return acquire(
-        protocol or load_protocol("short"), write_scanner(folder), devices, folder / "recorded"
-    )
+    protocol, bench = protocol or load_protocol("short"), bench or Bench()
+    return acquire(protocol, write_scanner(folder), bench.devices(), folder / "recorded")
 
 
-@contextmanager
-def opened(scanner_file):
-    with connect(
-        load_yaml(scanner_file, Scanner).drivers.connections, scanner_file, PROTOCOLS
-    ) as devices:
-        yield devices
+def opened(scanner_file, roles=PROTOCOLS):
+    return connect(load_yaml(scanner_file, Scanner).drivers.connections, scanner_file, roles)
 
 
 @contextmanager
 def serial_stage(motor, folder, role="rotation_stage", **changes):
     with motor.on_port() as port:
-        file = scanner_for(
-            folder, "serial-stage", SERIAL_SETTINGS | {"port": port} | changes, [role]
-        )
-        with opened(file) as devices:
+        settings = SERIAL_SETTINGS | {"port": port} | changes
+        with opened(scanner_for(folder, "serial-stage", settings, [role])) as devices:
             yield devices[role]
 
 
@@ -204,19 +188,11 @@ def rig(driver, role, folder):
             yield devices
         return
     if driver == "simulated":
-        scanner = yaml.safe_load(config_path("scanners", "simulated").read_text())
-        scanner["drivers"]["connections"][0]["settings"] |= {
-            "subject": "cylinder-a",
-            "photons": 0.01,
-        }
         file = folder / "simulated.yaml"
-        file.write_text(yaml.safe_dump(scanner))
+        write_yaml(file, with_settings(simulated_scanner(), subject="cylinder-a", photons=0.01))
+    elif driver == "replay":
+        file = scanner_for(folder, driver, {"scan": str(record_a_scan(folder))})
     else:
-        settings = (
-            {"scan": str(record_a_scan(folder))}
-            if driver == "replay"
-            else micro_manager_settings(folder)
-        )
-        file = scanner_for(folder, driver, settings)
+        file = scanner_for(folder, driver, micro_manager_settings(folder))
     with opened(file) as devices:
         yield devices

@@ -28,12 +28,10 @@ def device(devices, role):
     return devices[role]
 
 
-def assert_frames(*frames):
-    assert all(
-        frame.dtype == np.uint16 and frame.ndim == 2 and frame.shape == frames[0].shape
-        for frame in frames
-    )
-    assert not np.shares_memory(*frames)
+def assert_frames(one, other):
+    assert one.dtype == other.dtype == np.uint16
+    assert one.ndim == 2 and one.shape == other.shape
+    assert not np.shares_memory(one, other)
 
 
 def assert_switches(on, off, is_on):

@@ -36,15 +36,9 @@ def test_a_whole_session(tmp_path):
         name: limits.model_copy(update={"max_exposure_s": 0.01})
         for name, limits in short.channels.items()
     }
-    scan = load_scan(
-        acquire_on_scanner(
-            short.model_copy(update=brief), scanner, tmp_path / "scan", ct=tmp_path / "ct.nii"
-        )
-    )
-    assert [(view.angle_deg, view.fluorescence.em_gain) for view in scan.views] == [
-        (0, 300),
-        (90, 300),
-    ]
+    protocol, ct = short.model_copy(update=brief), tmp_path / "ct.nii"
+    scan = load_scan(acquire_on_scanner(protocol, scanner, tmp_path / "scan", ct=ct))
+    assert {view.angle_deg: view.fluorescence.em_gain for view in scan.views} == {0: 300, 90: 300}
     assert scan.ct.volume.read_text() == "a volume"
 
 

@@ -3,10 +3,7 @@
 import pytest
 
 from fmtct.core.errors import InputError
-from fmtct.core.loader import load_yaml
 from fmtct.devices.acquisition.safety import SOURCES
-from fmtct.devices.drivers.registry import connect
-from fmtct.io.scan.scanner_file import Scanner
 from tests.devices.drivers.rigs import (
     MICRO_MANAGER_CONFIGURATION,
     micro_manager_settings,
@@ -26,7 +23,7 @@ def scanner_with(folder, early="", late="", **changes):
 
 
 def as_the_watchdog(scanner):
-    return connect(load_yaml(scanner, Scanner).drivers.connections, scanner, SOURCES)
+    return opened(scanner, SOURCES)
 
 
 @pytest.mark.parametrize(

@@ -53,11 +53,7 @@ def test_a_stage_that_reports_nearly_a_whole_turn_for_zero_arrives(tmp_path):
 def test_the_port_gets_its_rate_and_flow_control(tmp_path, flow_control):
     termios = pytest.importorskip("termios")
     with Motor().on_port() as port:
-        settings = SERIAL_SETTINGS | {
-            "port": port,
-            "baud_rate": 57600,
-            "flow_control": flow_control,
-        }
+        settings = dict(SERIAL_SETTINGS, port=port, baud_rate=57600, flow_control=flow_control)
         with opened(scanner_for(tmp_path, "serial-stage", settings, ["rotation_stage"])):
             descriptor = os.open(port, os.O_RDONLY | os.O_NOCTTY)
             input_modes, _, control_modes, _, rate, *_ = termios.tcgetattr(descriptor)
