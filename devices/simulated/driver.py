@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 
 from fmtct.configs.cameras import load_sensor
@@ -52,6 +53,7 @@ def _inject(fault: Fault, devices: dict[str, Any], request: Request) -> None:
             f"there is no call {fault.call}", "Name one such as camera.expose", request.scanner_file
         )
 
+    @wraps(working)  # a session's message names the call
     def failing(*arguments: Any) -> Any:
         if next(calls) == fault.after:
             time.sleep(fault.hangs_s)

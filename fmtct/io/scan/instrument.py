@@ -47,7 +47,7 @@ class WarmUpStep(Model):
 
 
 class ConeBeam(Model):
-    """The built-in CT. At `clear_lift_mm` the subject is out of the beam."""
+    """The built-in CT. It warms up and takes flats at `clear_lift_mm`, with the subject clear."""
 
     pixel_mm: Positive
     source_to_axis_mm: Positive
@@ -61,7 +61,7 @@ class TimeOuts(Model):
 
     call_s: Positive = 15.0
     move_s: Positive = 120.0
-    switch_off_s: Positive = 2.0
+    switch_off_s: Positive = 2.0  # also for reading the interlock
     connect_s: Positive = 120.0
     cooling_s: Positive = 1800.0
     readout_s: Positive = 120.0  # of the first frame, which shows what the others need

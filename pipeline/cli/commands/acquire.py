@@ -24,7 +24,7 @@ def command(
     ] = None,
     group: Annotated[str | None, typer.Option(help="The subject's group in the study.")] = None,
     injected_at: Annotated[
-        str | None, typer.Option(help="When the dye was given, as 2025-03-14T09:30.")
+        str | None, typer.Option(help="When the dye was given, as 2025-03-14T09:30 in local time.")
     ] = None,
 ) -> None:
     """Run an imaging session: darks, views and CT."""
