@@ -7,10 +7,10 @@ Switching off must work in any state, any number of times.
 """
 
 import time
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol, get_args, runtime_checkable
+from typing import Protocol, get_args, get_type_hints, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -180,5 +180,5 @@ class Devices:
     clock: Clock = field(default_factory=WallClock)
 
 
-PROTOCOLS = {role.name: (get_args(role.type) or [role.type])[0] for role in fields(Devices)}
+PROTOCOLS = {role: (get_args(hint) or [hint])[0] for role, hint in get_type_hints(Devices).items()}
 """What a device in each role must offer: the field's type, without its `| None`."""
