@@ -78,7 +78,8 @@ def _channel_faults(plan: Plan) -> Faults:
         if name not in filters:
             yield f"it has no filter '{name}' for the {channel} frames", suggest(name, filters)
         elif not filters[name].transmission:
-            yield f"the filter '{name}' is opaque", f"Give the protocol's {channel} another"
+            remedy = f"Name another for the protocol's {channel} frames"
+            yield f"the filter '{name}' is opaque", remedy
         elif filters[name].transmission > 1:
             yield f"the transmission of '{name}' is above 1", "Give a share, not percent"
         if plan.protocol.laser and exposure.max_exposure_s > LONGEST_LIT_S:

@@ -9,6 +9,7 @@ from functools import partial
 from types import FrameType
 from typing import Any, TypeVarTuple
 
+from fmtct.core.errors import InputError
 from fmtct.devices.acquisition.calls import Call, Result
 from fmtct.devices.drivers.protocols import DeviceError, Devices
 from fmtct.io.scan.instrument import Instrument
@@ -16,6 +17,7 @@ from fmtct.io.scan.instrument import Instrument
 # For each role, the methods that switch it off and that say whether it is on.
 SOURCES = {"laser": ("close_shutter", "shutter_is_open"), "xray_tube": ("switch_off", "is_on")}
 SWITCH_OFF_TRIES = 3
+CALL_ERRORS = (DeviceError, InputError)  # all that a failed `Call` can raise
 SOURCE_ALARM = "A SOURCE MAY STILL BE ON. Switch it off by hand"
 GAIN_ALARM = "THE EM GAIN MAY STILL BE ON. Keep light from the camera"
 STOP_SIGNALS = [
@@ -42,7 +44,7 @@ def switch_off_sources(devices: Mapping[str, Any], time_out_s: float) -> None:
             try:
                 call.result(time_out_s)
                 del failures[role]
-            except DeviceError as error:
+            except CALL_ERRORS as error:
                 failures[role] = str(error)
     if failures:
         raise DeviceError(f"{SOURCE_ALARM} ({'; '.join(failures.values())})")
@@ -156,13 +158,14 @@ class Guard:
             if camera.em_gain() != 1:
                 raise DeviceError("it is still on")
 
-        with suppress(DeviceError):  # a lamp harms nothing, and must not hide why the session ended
+        # A lamp harms nothing, and must not hide why the session ended.
+        with suppress(*CALL_ERRORS):
             Call("the lamp", self.devices.white_light.switch_off).result(time_out_s)
         if self.em_gain > 1:
             try:  # an Andor finishes its frame first
                 call = Call("switching it off", lower_gain)
                 call.result(time_out_s + self._amplified_frame_s + self.readout_s)
-            except DeviceError as error:
+            except CALL_ERRORS as error:
                 raise DeviceError(f"{GAIN_ALARM} ({error})") from error
 
     def _on_signal(self, number: int, _: FrameType | None) -> None:

@@ -123,6 +123,31 @@ def test_a_shutter_that_opens_after_its_time_out_is_closed_again(take, bench):
     assert closed.wait(30)
 
 
+@pytest.mark.parametrize("error", [RuntimeError("stuck"), InputError("it is stuck", "Free it")])
+@pytest.mark.parametrize(
+    ("call", "alarm"),
+    [
+        ("laser.close_shutter", "SOURCE MAY STILL BE ON"),
+        ("camera.set_em_gain", "GAIN MAY STILL BE ON"),
+    ],
+)
+def test_what_will_not_go_off_is_announced_with_what_ended_the_session(
+    take, bench, call, alarm, error
+):
+    def refuse(_, name):
+        if name == call:
+            raise error
+
+    def open_door():
+        bench.circuits, bench.before = ("door",), refuse
+
+    bench.before = at("camera.expose", open_door, when=lambda: bench.shutter and bench.gain > 1)
+    with pytest.raises(DeviceError, match=f"{alarm}.*stuck.*interlock is open"):
+        take()
+    assert (bench.shutter, bench.gain > 1) == ("laser" in call, "camera" in call)
+    bench.shutter = False  # by hand
+
+
 def test_a_shutter_that_will_not_close_is_announced_and_does_not_keep_the_tube_on(take, bench):
     def stick():
         bench.before = lambda _, name: name == "laser.close_shutter" and fail()
@@ -182,16 +207,6 @@ def test_a_closing_that_no_frame_can_show_is_not_called_confirmed(take, bench):
     bench.rates["fluorescence"], said = 0.0, []
     take(excitation=None, say=said.append)
     assert sum("too dim to show that the shutter has closed" in line for line in said) == 2
-
-
-def test_a_gain_that_does_not_go_off_is_announced_with_what_ended_the_session(take, bench):
-    def open_door():
-        bench.circuits = ("door",)
-        bench.before = at("camera.set_em_gain", fail)
-
-    bench.before = at("camera.expose", open_door, when=lambda: bench.gain > 1)
-    with pytest.raises(DeviceError, match=r"EM GAIN MAY STILL BE ON.*interlock is open"):
-        take()
 
 
 def test_a_readout_may_take_longer_than_a_call(take, bench):
