@@ -13,7 +13,7 @@ from fmtct.core.problems import noting, raise_all
 from fmtct.devices.correction.alignment import align_channels
 from fmtct.devices.correction.dark import Dark, dark_from_background, dark_from_frames
 from fmtct.devices.correction.exposures import MIN_PIXELS, Exposure, FrameFiles, differ
-from fmtct.devices.correction.gain import ChannelGain, why_gains_give_no_scale
+from fmtct.devices.correction.gain import ChannelGain, gain_warnings, why_gains_give_no_scale
 from fmtct.devices.correction.photon_transfer import photon_transfer
 from fmtct.devices.correction.repeats import Repeats
 from fmtct.devices.correction.signal import (
@@ -43,7 +43,9 @@ class CorrectedView:
     fluorescence: CorrectedFrame
     excitation: CorrectedFrame | None
     white: np.ndarray | None  # uncorrected counts, NaN where the view's mask is 0
-    warnings: tuple[str, ...]  # conflicts with a file's header, and what had to be assumed
+    warnings: tuple[
+        str, ...
+    ]  # conflicts with a file's header or its noise, and what had to be assumed
     why_relative: str | None  # why the scan's yield has no scale; the same in each view
     stored_size: tuple[int, int]  # (rows, columns) of the fluorescence frame in its file
     binning: int
@@ -146,6 +148,8 @@ class _Corrector:
                     frame = self._correct(view, channel, flat, warnings)
                     frames[channel] = frame.binned(self.binning) if self.binning > 1 else frame
         raise_all(errors)
+        if why_relative in (None, NO_TRANSMISSION) and self.gains.keys() == set(CHANNELS):
+            warnings += gain_warnings(**self.gains)
         rows, columns = self.files.size
         return CorrectedView(
             index=view.index,
@@ -198,8 +202,9 @@ class _Corrector:
                 yield exposure, self._dark_of(entry, exposure, 1.0)
 
     def _measure_gain(self, channel: str, samples: list[tuple[Exposure, Dark]]) -> ChannelGain:
-        em_gain, floor = samples[0][0].em_gain, samples[0][1].variance
-        images = []
+        """Of the samples with the highest gain, since a session turns it off for bright views."""
+        highest, dark = max(samples, key=lambda sample: sample[0].em_gain or 0)
+        em_gain, floor, images = highest.em_gain, dark.variance + dark.error_variance, []
         for exposure, dark in samples:
             if exposure.em_gain == em_gain:
                 counts = exposure.counts[0].astype(np.float32)

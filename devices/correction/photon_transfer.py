@@ -1,9 +1,15 @@
-"""The gain that a frame's own grain shows: shot noise has a variance in proportion to the light."""
+"""The gain that a frame's own grain shows, from its photon transfer curve:
+
+    variance = floor + variance_per_count × level + texture × level²
+
+The terms are the dark's noise, shot noise, and the uneven response of the skin and the pixels.
+"""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.optimize import nnls
 
 from fmtct.devices.correction.noise import NARROW_PX, SIGMAS_PER_MAD
 
@@ -14,7 +20,6 @@ BAND_RATIO = 3.0  # of the brightest to the dimmest level in a band
 BAND_PIXELS = 200  # the fewest that give a variance to about 15%
 CLEAR = 3.0  # how far shot noise must exceed the floor, and the level one electron's variance
 MOST_TEXTURE = 0.2  # of the level: grain coarser than this is noise
-SAME_BAND_TO_BAND = 1.4
 
 
 @dataclass(frozen=True)
@@ -25,41 +30,52 @@ class PhotonTransfer:
 
 
 def photon_transfer(images: list[np.ndarray], floor: float) -> PhotonTransfer:
-    """Measure variance = floor + variance_per_count × level in bands of like brightness.
+    """Measure the variance in bands of like brightness, and fit the curve to them.
 
-    `images` are dark-subtracted, float32, NaN where unusable, and alike in gain. Texture and the
-    pixels' uneven response only add to the grain, so the band with the least is taken.
+    `images` are (rows, columns), dark-subtracted, float32, NaN where unusable, and alike in gain.
+    `floor` is their variance without light.
     """
     grain, level = np.concatenate([_grain_and_level(image) for image in images], axis=1)
     bands = np.floor(np.log(level) / np.log(BAND_RATIO))
-    found: list[float] = []  # variance per count, from the brightest band down
-    coarse = False
+    found, least = [], np.inf
     for band in np.unique(bands)[::-1]:
         inside = bands == band
-        if np.count_nonzero(inside) < BAND_PIXELS:
+        if (pixels := np.count_nonzero(inside)) < BAND_PIXELS:
             continue
         typical = float(np.median(level[inside]))
         scaled = np.abs(grain[inside]) * np.sqrt(typical / level[inside])
         variance = (SIGMAS_PER_MAD * float(np.median(scaled))) ** 2
         per_count = max(variance - floor, 0) / typical
         # The grain of a few multiplied electrons is not normal, and its median would read low.
-        if variance < CLEAR * floor or typical < CLEAR * min(found, default=0):
+        if variance < CLEAR * floor or (found and typical < CLEAR * least):
             if found:
                 break
             return PhotonTransfer(per_count, bright_enough=False, may_be_texture=True)
-        found.append(per_count)
-        coarse = variance > (MOST_TEXTURE * typical) ** 2
-    least = min(found, default=0.0)
-    # Texture grows with the square of the level, so it cannot make two bands agree.
-    agreeing = sum(per_count < SAME_BAND_TO_BAND * least for per_count in found)
-    return PhotonTransfer(least, bool(found), may_be_texture=agreeing < 2 and not coarse)
+        found.append((typical, per_count, pixels))
+        least = min(least, per_count)
+    if not found:
+        return PhotonTransfer(0.0, bright_enough=False, may_be_texture=True)
+    return _fitted(*np.transpose(found))
+
+
+def _fitted(levels: np.ndarray, per_count: np.ndarray, pixels: np.ndarray) -> PhotonTransfer:
+    """Fit per_count = shot + texture × level, to bands that run from bright to dim."""
+    weights = np.sqrt(pixels) / per_count  # a variance's relative error falls as 1 / √pixels
+    shot, texture = nnls(np.column_stack([weights, weights * levels]), weights * per_count)[0]
+    if len(levels) > 2 and texture * levels[-1] < shot:
+        return PhotonTransfer(float(shot), bright_enough=True, may_be_texture=False)
+    # The bands do not tell the two apart. Texture only adds to the grain, so the least is a bound.
+    is_fine = bool(per_count[-1] <= MOST_TEXTURE**2 * levels[-1])
+    return PhotonTransfer(float(per_count.min()), bright_enough=True, may_be_texture=is_fine)
 
 
 def _grain_and_level(image: np.ndarray) -> np.ndarray:
-    """(2, n), of the pixels with light."""
+    """(2, n), of the pixels with light that lie on no edge."""
     step = -(-max(image.shape) // SAMPLES_ACROSS)
-    grain = cv2.sepFilter2D(image, -1, SECOND_DIFFERENCE, SECOND_DIFFERENCE)[::step, ::step]
+    grain = cv2.sepFilter2D(image, -1, SECOND_DIFFERENCE, SECOND_DIFFERENCE)
     # A mean would spread the subject's light over the quiet pixels beside it.
-    level = cv2.medianBlur(cv2.patchNaNs(image.copy(), 0), NARROW_PX)[::step, ::step]
-    lit = (level > 1) & np.isfinite(grain)
-    return np.array([grain[lit], level[lit]])
+    level = cv2.medianBlur(cv2.patchNaNs(image.copy(), 0), NARROW_PX)
+    relief = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    grain, level, relief = (each[::step, ::step] for each in (grain, level, relief))
+    usable = (level > 1) & (relief < level) & np.isfinite(grain)
+    return np.array([grain[usable], level[usable]])

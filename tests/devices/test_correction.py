@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -67,6 +69,33 @@ def test_where_the_settings_do_not_give_the_noise_it_is_measured(tmp_path, peak,
     expected = light * em_gain / ELECTRONS_PER_COUNT * frame.per_count
     scores = (frame.signal - expected) / np.sqrt(frame.variance)
     assert np.nanstd(scores[light > peak / 10]) == pytest.approx(1, abs=0.1)
+
+
+def two_channel_view(folder, stated_gain, texture, camera=None):
+    """A disc with a sharp edge, whose fluorescence is taken at a gain of 300."""
+    rng = np.random.default_rng(5)
+    light = spot(1, 20) * rng.normal(1, texture, (SIDE, SIDE)) * (spot(1, 70) > 0.5)
+    excitation = {"file": "x.tif", "dark": "dark_x.tif", "exposure_s": 1, "em_gain": 1}
+    fluorescence = {"em_gain": stated_gain, "transmission": 1}
+    write_scan(folder, {"excitation": excitation | {"transmission": 1}}, fluorescence, camera)
+    for name, dark, peak, em_gain in (("fluorescence", "dark", 300, 300), ("x", "dark_x", 1e5, 1)):
+        write_frames(folder / f"{name}.tif", expose(peak * light, em_gain, 1, rng))
+        write_frames(folder / f"{dark}.tif", expose(0, em_gain, 5, rng))
+    return correct_views(load_scan(folder))[0]
+
+
+@pytest.mark.parametrize("texture", [0, 0.01, 0.03, 0.1])
+def test_texture_is_not_taken_for_a_wrong_gain(tmp_path, texture):
+    view = two_channel_view(tmp_path, 300, texture)
+    assert (view.warnings, view.why_relative) == ((), None)
+
+
+@pytest.mark.parametrize("camera", [{}, {"electrons_per_count": None}])
+@pytest.mark.parametrize(("stated_gain", "way"), [(150, "high"), (600, "low")])
+def test_a_gain_that_is_two_times_off_shows_in_the_noise(tmp_path, stated_gain, way, camera):
+    [warning] = two_channel_view(tmp_path, stated_gain, 0.01, camera).warnings
+    times = re.match(rf"Amounts may be ([\d.]+) times too {way}", warning)[1]
+    assert float(times) == pytest.approx(2, rel=0.2)
 
 
 @pytest.mark.parametrize(("peak", "em_gain"), [(200, 300), (1e5, 1)])
