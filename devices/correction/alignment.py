@@ -40,7 +40,10 @@ class Alignment:
 def align_channels(
     views: Sequence[View], channels: Mapping[str, Frames], pixel_mm: float
 ) -> Alignment:
-    """Raises `InputError` where mirroring or reordering a channel makes it match far better."""
+    """`channels` holds the `fluorescence`, `excitation` and `white` frames of the `views`.
+
+    Raises `InputError` where mirroring or reordering a channel makes it match far better.
+    """
     places = [(view.angle_deg, view.lift_mm) for view in views]
     taken = {
         name: [number for number, frame in enumerate(frames) if frame]
@@ -62,15 +65,16 @@ def align_channels(
         reference = edges[other].picked([at[view.angle_deg, view.lift_mm] for view in shown])
         peak = frames.peak(reference)
         _refuse_mirror(frames, reference, peak, name, other)
-        is_far = np.linalg.norm(peak.shift_px) * pixel_mm > MOST_SHIFT_MM
-        likeness = np.maximum(
-            *(frames.likeness(reference, shift) for shift in (np.zeros(2), peak.shift_px * ~is_far))
-        )
+        shift_mm = np.linalg.norm(peak.shift_px) * pixel_mm
+        is_far = shift_mm > MOST_SHIFT_MM
+        likeness = frames.likeness(reference, np.zeros(2))
+        if not is_far:
+            likeness = np.maximum(likeness, frames.likeness(reference, peak.shift_px))
         alignment.misplaced.update(_misplaced(shown, likeness, name, other))
         if is_far and peak.sharp_ways == 2:
             raise InputError(
-                f"the {name} frames show the subject {np.linalg.norm(peak.shift_px) * pixel_mm:.1f}"
-                f" mm from where the {other} frames do",
+                f"the {name} frames show the subject {shift_mm:.1f} mm from where the "
+                f"{other} frames do",
                 "Check that they are in order, and taken with the same region of the sensor",
             )
         if is_far or not peak.sharp_ways:

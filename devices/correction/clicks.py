@@ -18,9 +18,9 @@ _log = logging.getLogger(__name__)
 
 
 def scan_clicks(scan: Scan, names: Sequence[str], binned_by: int = 1) -> list[Click]:
-    """Read `landmarks.frames`, if there is one. `names` are the CT's points, in order, and
-    `binned_by` is the `binning` of the corrected views.
+    """Read `landmarks.frames`, if there is one.
 
+    `names` are the CT's points, in order, and `binned_by` is the `binning` of the corrected views.
     Clicks in white frames that are binned more finely reach beyond the fluorescence frames' size,
     unless the whole subject stood in one corner. That tells the two kinds of pixel apart.
     """
@@ -43,12 +43,9 @@ def scan_clicks(scan: Scan, names: Sequence[str], binned_by: int = 1) -> list[Cl
         clicks = [_binned(click, factor(click.view)) for click in clicks]
     elif clicks and factor(clicks[0].view) > 1:
         _log.info("%s counts the pixels of the fluorescence frames, not of the white ones.", file)
+    remedy = "Give u as the column and v as the row, in pixels"
     raise_all(
-        InputError(
-            f"{click.name} lies outside the frame of view {click.view}",
-            "Give u as the column and v as the row, in pixels",
-            file,
-        )
+        InputError(f"{click.name} lies outside the frame of view {click.view}", remedy, file)
         for click in clicks
         if not inside(click)
     )

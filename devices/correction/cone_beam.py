@@ -30,6 +30,7 @@ MOST_DEAD = 0.25  # of the panel; more means that the flat field is no flat fiel
 LEAST_PASSED = 1e-4  # keeps the logarithm finite behind metal
 AIR_PERCENTILE = 95
 COMPARED_ANGLES = 90  # enough to find the axis
+INSIDE_PX = 0.01  # keeps rounding from taking a ray off the panel
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,15 @@ def reconstruct_projections(entry: Projections) -> Volume:
     fields = {path: _finite_counts(path).mean(axis=0) for path in (entry.dark, entry.flat) if path}
     for path, field in fields.items():
         if field.shape != counts.shape[1:]:
-            raise InputError(
-                f"its size is {field.shape}, not {counts.shape[1:]}",
-                "Give this panel's frames",
-                path,
-            )
+            cause = f"its size is {field.shape}, not {counts.shape[1:]}"
+            raise InputError(cause, "Give this panel's frames", path)
     binning = -(-max(counts.shape[1:]) // MOST_VOXELS_ACROSS)
-    orbit = Orbit(
-        np.radians(entry.angles_deg),
-        entry.pixel_mm * binning,
-        entry.source_to_axis_mm,
-        entry.source_to_detector_mm,
-    )
+    distances_mm = entry.source_to_axis_mm, entry.source_to_detector_mm
+    orbit = Orbit(np.radians(entry.angles_deg), entry.pixel_mm * binning, *distances_mm)
     dark, flat = (fields[path] if path else None for path in (entry.dark, entry.flat))
     with naming(entry.file):
-        absorbances = absorbance(counts, dark, flat, binning)
+        _refuse_gaps(orbit.angles_rad)
+        absorbances = _absorbance(counts, dark, flat, binning)
         return fdk(absorbances, orbit, axis_offset_px(absorbances, orbit))
 
 
@@ -73,24 +68,21 @@ def _finite_counts(path: Path) -> np.ndarray:
     return counts
 
 
-def absorbance(
-    counts: np.ndarray, dark: np.ndarray | None, flat: np.ndarray | None, binning: int = 1
+def _absorbance(
+    counts: np.ndarray, dark: np.ndarray | None, flat: np.ndarray | None, binning: int
 ) -> np.ndarray:
     """-log(transmission), (n, rows, columns). With no flat field, the brightest is air."""
     dark = np.zeros(counts.shape[1:]) if dark is None else dark
-    air = (
-        np.full(dark.shape, np.percentile(counts[0] - dark, AIR_PERCENTILE))
-        if flat is None
-        else flat - dark
-    )
+    if flat is None:
+        air = np.full(dark.shape, np.percentile(counts[0] - dark, AIR_PERCENTILE))
+    else:
+        air = flat - dark
     dead = air <= max(DEAD_BELOW * np.median(air), 0)
     if dead.mean() > MOST_DEAD:
-        raise InputError(
-            "the flat field is no brighter than the dark one", "Check which file is which"
-        )
-    living = tuple(
-        ndimage.distance_transform_edt(dead, return_distances=False, return_indices=True)
-    )
+        cause = "the flat field is no brighter than the dark one"
+        raise InputError(cause, "Check which file is which")
+    # Each dead pixel takes the value of its nearest living neighbour.
+    living = tuple(ndimage.distance_transform_edt(dead, return_indices=True)[1])
     rows, columns = (size // binning for size in dark.shape)
     top, left = (size % binning // 2 for size in dark.shape)
     found = np.empty((len(counts), rows, columns), np.float32)
@@ -113,30 +105,23 @@ def panel_rays(
 
 def axis_offset_px(absorbances: np.ndarray, orbit: Orbit) -> float:
     """In a full turn the middle row measures each ray from both ends, which agree at the axis."""
-    _arcs_rad(orbit.angles_rad)
     rows, columns = absorbances.shape[1:]
     band = max(rows // 64, 1)
-    sinogram = ndimage.gaussian_filter1d(
-        absorbances[:, rows // 2 - band : (rows + 1) // 2 + band].mean(axis=1), 1
-    )
+    middle_rows = absorbances[:, rows // 2 - band : (rows + 1) // 2 + band]
+    sinogram = ndimage.gaussian_filter1d(middle_rows.mean(axis=1), 1)
+
+    def disagreements(offsets_px: np.ndarray, orbit: Orbit) -> np.ndarray:
+        return np.array([_disagreement(sinogram, orbit, offset) for offset in offsets_px])
+
     reach = int(FARTHEST_AXIS * columns)
     coarse = np.arange(-reach, reach + 1.0)
-    nearest = coarse[np.argmin([_disagreement(sinogram, orbit, offset) for offset in coarse])]
+    nearest = coarse[disagreements(coarse, orbit).argmin()]
     if abs(nearest) == reach:
-        raise InputError(
-            "the rotation axis is not near the middle of the panel",
-            "Store projections with it upright",
-        )
+        cause = "the rotation axis is not near the middle of the panel"
+        raise InputError(cause, "Store projections with it upright")
     fine = nearest + np.linspace(-1, 1, 41)
-    forwards, backwards = (
-        np.array(
-            [
-                _disagreement(sinogram, replace(orbit, angles_rad=sense * orbit.angles_rad), at)
-                for at in fine
-            ]
-        )
-        for sense in (1, -1)
-    )
+    forwards = disagreements(fine, orbit)
+    backwards = disagreements(fine, replace(orbit, angles_rad=-orbit.angles_rad))
     if backwards.min() < forwards.min() / 2:
         remedy = "Negate angles_deg if the stage turns clockwise from above, or else mirror them"
         raise InputError("the projections turn against their angles", remedy)
@@ -152,9 +137,10 @@ def fdk(absorbances: np.ndarray, orbit: Orbit, offset_px: float) -> Volume:
     count, rows, columns = absorbances.shape
     voxel_mm = orbit.pixel_mm * orbit.source_to_axis_mm / orbit.source_to_detector_mm
     source = orbit.source_to_axis_mm / voxel_mm
-    half_width = (columns - 1) / 2 - abs(offset_px) - 0.01
+    half_width = (columns - 1) / 2 - abs(offset_px) - INSIDE_PX
     radius = half_width * source / np.hypot(half_width, source)
-    half = np.array([radius, radius, ((rows - 1) / 2 - 0.01) * (1 - radius / source)]).astype(int)
+    half_height = ((rows - 1) / 2 - INSIDE_PX) * (1 - radius / source)
+    half = np.array([radius, radius, half_height]).astype(int)
     values = np.zeros(2 * half + 1, np.float32)
     rays = panel_rays((rows, columns), orbit.pixel_mm, orbit.source_to_detector_mm, offset_px)
     cosines = rays[..., 0].astype(np.float32)
@@ -173,16 +159,22 @@ def fdk(absorbances: np.ndarray, orbit: Orbit, offset_px: float) -> Volume:
     return Volume(values, np.full(3, voxel_mm), -half * voxel_mm)
 
 
+def _gaps_rad(angles_rad: np.ndarray) -> np.ndarray:
+    """From each angle to the next, in their order round the turn."""
+    rising = np.sort(angles_rad % (2 * np.pi))
+    return np.diff(rising, append=rising[0] + 2 * np.pi)
+
+
+def _refuse_gaps(angles_rad: np.ndarray) -> None:
+    if (widest := np.degrees(_gaps_rad(angles_rad).max())) > WIDEST_GAP_DEG + 1e-6:
+        full_turn = f"a full turn in degrees, in steps of {WIDEST_GAP_DEG:g}° or less"
+        cause = f"the projections leave a gap of {widest:.0f}°"
+        raise InputError(cause, f"Give {full_turn}, or a volume")
+
+
 def _arcs_rad(angles_rad: np.ndarray) -> np.ndarray:
     """The part of the turn that each projection stands for."""
-    order = np.argsort(angles_rad % (2 * np.pi))
-    rising = angles_rad[order] % (2 * np.pi)
-    gaps = np.diff(rising, append=rising[0] + 2 * np.pi)
-    if (widest := np.degrees(gaps.max())) > WIDEST_GAP_DEG + 1e-6:
-        remedy = (
-            f"Give a full turn in degrees, in steps of {WIDEST_GAP_DEG:g}° or less, or a volume"
-        )
-        raise InputError(f"the projections leave a gap of {widest:.0f}°", remedy)
+    gaps, order = _gaps_rad(angles_rad), np.argsort(angles_rad % (2 * np.pi))
     return ((gaps + np.roll(gaps, 1)) / 2)[np.argsort(order)]
 
 
@@ -198,11 +190,8 @@ def _disagreement(sinogram: np.ndarray, orbit: Orbit, offset_px: float) -> float
     own = np.arange(0, len(angles), 1 + count // COMPARED_ANGLES)[:, None]
     turn = np.r_[angles, angles[0] + 2 * np.pi]
     # The ray at stage angle β and fan angle γ is measured again at (β + π + 2γ, -γ).
-    opposite = np.interp(
-        (angles[own] + np.pi + 2 * fan - turn[0]) % (2 * np.pi) + turn[0],
-        turn,
-        np.arange(len(turn)),
-    )
+    opposite_rad = (angles[own] + np.pi + 2 * fan - turn[0]) % (2 * np.pi) + turn[0]
+    opposite = np.interp(opposite_rad, turn, np.arange(len(turn)))
     looped = sinogram[np.r_[order, order[0]]]
     there = ndimage.map_coordinates(looped, np.broadcast_arrays(own, axis + sideways), order=1)
     back = ndimage.map_coordinates(looped, np.broadcast_arrays(opposite, axis - sideways), order=1)
@@ -246,6 +235,5 @@ def _back_project(
             for k in range(plane.shape[1]):
                 height = first + step * np.float32(k)
                 below = np.uint32(height)
-                plane[j, k] += line[below] + (height - np.float32(below)) * (
-                    line[below + np.uint32(1)] - line[below]
-                )
+                rise = line[below + np.uint32(1)] - line[below]
+                plane[j, k] += line[below] + (height - np.float32(below)) * rise

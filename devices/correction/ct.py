@@ -15,7 +15,6 @@ def read_ct(ct: Ct) -> Volume:
         return reconstruct_projections(ct.projections)
     volume = read_volume(ct.volume, ct.voxel_mm, ct.shape, ct.dtype)
     if volume.values.min() == volume.values.max():
-        raise InputError(
-            f"the CT is empty: every voxel is {volume.values.min():g}", "Export it again", ct.volume
-        )
+        cause = f"the CT is empty: every voxel is {volume.values.min():g}"
+        raise InputError(cause, "Export it again", ct.volume)
     return volume

@@ -15,6 +15,8 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from fmtct.devices.correction.noise import SIGMAS_PER_MAD
+
 MEAN_PIXELS = 11  # the side of the box over which the mean is taken
 BAND = 0.3  # cycles per pixel: the filter, k·exp(−k²/2), passes little above this
 NEAR_PIXELS = 32  # round a peak, where the correlation's own scatter is measured
@@ -73,13 +75,15 @@ class Edges:
         surface, sides = fft.irfft2(spectrum, self.shape), np.array(self.shape)
         surface *= 1 if surface.max() > -surface.min() else -1  # a subject against a bright wall
         top = np.array(np.unravel_index(surface.argmax(), self.shape))
-        near = surface[np.ix_(*(top + np.c_[-NEAR_PIXELS : NEAR_PIXELS + 1]).T % sides[:, None])]
+        rows, columns = (top[:, None] + np.arange(-NEAR_PIXELS, NEAR_PIXELS + 1)) % sides[:, None]
+        near = surface[np.ix_(rows, columns)]
         slopes = np.array(np.gradient(near))
         curvatures = -np.array([np.gradient(slope) for slope in slopes])
         middle = (..., NEAR_PIXELS, NEAR_PIXELS)
         sharpness, ways = np.linalg.eigh(curvatures[middle])
+        # The curvature along each of the peak's two principal ways, at every pixel near it.
         along = np.einsum("aw,abij,bw->wij", ways, curvatures, ways)
-        scatter = 1.48 * np.median(abs(along), axis=(1, 2))
+        scatter = SIGMAS_PER_MAD * np.median(abs(along), axis=(1, 2))
         # Beside a trough, as of markers that are bright in one channel only, lie lesser peaks.
         sharp = sharpness > np.maximum(CLEAR_SIGMAS * scatter, -along.min(axis=(1, 2)))
         ways, shift_px = ways[:, sharp], (top + sides // 2) % sides - sides // 2

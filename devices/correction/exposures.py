@@ -72,9 +72,8 @@ class FrameFiles:
         if exposure_s is None:
             cause = "neither the manifest nor the file's header gives its exposure"
             raise InputError(cause, "Add exposure_s to this frame or to its channel", entry.file)
-        return Exposure(
-            frames.counts[indices], exposure_s, em_gain, tuple(conflicts), frames.readouts
-        )
+        counts = frames.counts[indices]
+        return Exposure(counts, exposure_s, em_gain, tuple(conflicts), frames.readouts)
 
     def _binned_mean(self, counts: np.ndarray, path: Path) -> np.ndarray:
         mean = counts.mean(axis=0, dtype=np.float32)
@@ -106,6 +105,7 @@ def _setting(
     indices: list[int],
     conflicts: list[str],
 ) -> float | None:
+    """The entry's value of `key`, or else the header's. Adds to `conflicts` if they differ."""
     values = [recorded[index] for index in indices] if len(recorded) > 1 else list(recorded)
     if any(differ(value, values[0]) for value in values):
         remedy = "Average only frames that were taken alike"
@@ -137,9 +137,8 @@ def _read_sound(path: Path) -> Frames:
     frames = read_frames(path)
     _, rows, columns = frames.counts.shape
     if min(rows, columns) < MIN_PIXELS:
-        raise InputError(
-            f"its size is {rows} × {columns} pixels", "Record images, not spectra", path
-        )
+        cause = f"its size is {rows} × {columns} pixels"
+        raise InputError(cause, "Record images, not spectra", path)
     refuse_non_finite(frames.counts, path)
     return frames
 
@@ -151,7 +150,6 @@ def _indices(entry: FrameEntry, frames: Frames) -> list[int]:
         raise InputError(f"it holds a series of {count} frames", remedy, entry.file)
     indices = list(dict.fromkeys(entry.frame or [0]))
     if max(indices) >= count:
-        raise InputError(
-            f"it has no frame {max(indices)}", f"Count its {count} frames from 0", entry.file
-        )
+        remedy = f"Count its {count} frames from 0"
+        raise InputError(f"it has no frame {max(indices)}", remedy, entry.file)
     return indices

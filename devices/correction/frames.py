@@ -88,19 +88,16 @@ def _aligned(scan: Scan, views: list[CorrectedView]) -> list[CorrectedView]:
         for name, peak in found.shifts.items()
         for way, px, error in zip(("down", "right"), peak.shift_px, peak.errors_px, strict=True)
     )
-    return [
-        replace(
-            view,
-            shifts=shifts,
-            misplaced=found.misplaced.get(view.index),
-            **{
-                name: own.moved(-peak.shift_px)
-                for name, peak in found.shifts.items()
-                if (own := getattr(view, name))
-            },
-        )
-        for view in views
-    ]
+
+    def undone(view: CorrectedView) -> CorrectedView:
+        moved = {
+            name: own.moved(-peak.shift_px)
+            for name, peak in found.shifts.items()
+            if (own := getattr(view, name))
+        }
+        return replace(view, shifts=shifts, misplaced=found.misplaced.get(view.index), **moved)
+
+    return [undone(view) for view in views]
 
 
 def _why_relative(scan: Scan, gains: dict[str, ChannelGain]) -> str | None:
@@ -190,9 +187,8 @@ class _Corrector:
                 f"serves frames taken at {exposure.em_gain or 1:g}. Take darks at each gain."
             )
         with naming(entry.file):
-            return correct_frame(
-                exposure, dark, flat, self.camera, entry.transmission or 1.0, noise_ratio
-            )
+            transmission = entry.transmission or 1.0
+            return correct_frame(exposure, dark, flat, self.camera, transmission, noise_ratio)
 
     def _samples(self, entries: tuple[FrameEntry, ...]) -> Iterator[tuple[Exposure, Dark]]:
         """A few frames from across a channel. Faulty ones are reported when their view is read."""
@@ -203,8 +199,8 @@ class _Corrector:
 
     def _measure_gain(self, channel: str, samples: list[tuple[Exposure, Dark]]) -> ChannelGain:
         """Of the samples with the highest gain, since a session turns it off for bright views."""
-        highest, dark = max(samples, key=lambda sample: sample[0].em_gain or 0)
-        em_gain, floor, images = highest.em_gain, dark.variance + dark.error_variance, []
+        highest, its_dark = max(samples, key=lambda sample: sample[0].em_gain or 0)
+        em_gain, floor, images = highest.em_gain, its_dark.variance + its_dark.error_variance, []
         for exposure, dark in samples:
             if exposure.em_gain == em_gain:
                 counts = exposure.counts[0].astype(np.float32)

@@ -29,9 +29,7 @@ class CorrectedFrame:
     signal: np.ndarray  # electrons per second, NaN where masked
     variance: np.ndarray
     saturated: np.ndarray
-    cosmic_pixels: int
     exposure_s: float
-    em_gain: float
     mean_per_count: float  # `per_count` where the flat field is 1
     flat: np.ndarray | float  # frames share it
 
@@ -89,7 +87,8 @@ def correct_frame(
     em_gain = exposure.em_gain or 1.0
     noise = Noise(dark.variance, noise_ratio * modelled_variance_per_count(camera, em_gain))
     signal, saturated, rays = _summed_light(exposure, dark, noise, full_scale(exposure, camera))
-    frames, (hit, misses) = len(exposure.counts), np.unique(rays, return_counts=True)
+    frames = len(exposure.counts)
+    hit, misses = np.unique(rays, return_counts=True)
     # Where rays struck, the mean is of fewer frames, and its variance is larger by this factor.
     fewer = frames / (frames - misses).clip(1)
     signal /= frames
@@ -101,10 +100,8 @@ def correct_frame(
     unusable = saturated | np.isnan(dark.counts)
     unusable.flat[hit[misses == frames]] = True
     signal[unusable] = variance[unusable] = np.nan
-    if camera.em_amplifier and em_gain > 1:
-        signal, variance, saturated = map(
-            camera.em_amplifier.mirrored, (signal, variance, saturated)
-        )
+    if em_gain > 1 and (amplifier := camera.em_amplifier):
+        signal, variance, saturated = map(amplifier.mirrored, (signal, variance, saturated))
 
     conversion = camera.electrons_per_count_at(em_gain) or 1.0
     mean_per_count = conversion / (em_gain * exposure.exposure_s * transmission)
@@ -113,16 +110,7 @@ def correct_frame(
     variance *= per_count
     variance *= per_count
     saturated &= np.isfinite(flat)
-    return CorrectedFrame(
-        signal=signal,
-        variance=variance,
-        saturated=saturated,
-        cosmic_pixels=len(rays),
-        exposure_s=exposure.exposure_s,
-        em_gain=em_gain,
-        mean_per_count=mean_per_count,
-        flat=flat,
-    )
+    return CorrectedFrame(signal, variance, saturated, exposure.exposure_s, mean_per_count, flat)
 
 
 def _summed_light(

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from scipy.optimize import nnls
 
+from fmtct.devices.correction.noise import QUANTISATION_VARIANCE
 from fmtct.devices.correction.signal import CorrectedFrame
 
 BLOCK_MM = 1.5  # the fit is made on blocks of this size
@@ -41,9 +42,9 @@ class StrayLight:
 def remove_stray_light(
     frames: Sequence[CorrectedFrame], backgrounds: Sequence[np.ndarray], pixel_mm: float
 ) -> StrayLight:
-    """Each frame's background is true where neither subject nor holder shows.
+    """`backgrounds` are masks (rows, columns), true where neither subject nor holder shows.
 
-    Frames that show too little of it keep their baseline.
+    Frames that show too little background keep their baseline.
     """
     rows, columns = frames[0].signal.shape
     size = tuple(max(1, round(side * pixel_mm / BLOCK_MM)) for side in (columns, rows))
@@ -71,10 +72,11 @@ def remove_stray_light(
     usable &= usable.sum(axis=1, keepdims=True) >= FEWEST_BLOCKS
     counts = np.divide(signal, per_count, dtype=float)
     per_count = np.where(usable, per_count, np.inf).astype(float)
+    variance = np.maximum(variance / per_count**2, QUANTISATION_VARIANCE) / pixels
     shares, baselines, halo_error, baseline_errors = _fit(
         np.where(usable, counts, 0),
         shapes.reshape(*signal.shape, -1) / per_count[..., None],
-        np.where(usable, np.maximum(variance / per_count**2, 1 / 12) / pixels, np.inf),
+        np.where(usable, variance, np.inf),
     )
     darkest = np.percentile(np.nan_to_num(counts, nan=1e9), 1, axis=1)
     baselines[baselines > np.maximum(BASELINE_SPREAD_COUNTS, 2 * darkest)] = 0
@@ -100,6 +102,7 @@ def _fit(
         weights = 1 / (variance + (HALO_ERROR * halo) ** 2)
         if step:  # Cauchy's weights
             weights /= 1 + weights * ((counts - halo - baselines[:, None]) / OUTLIER_SIGMAS) ** 2
+        # Each baseline is a weighted mean, so centring the shapes leaves a fit for the shares.
         totals = weights.sum(axis=1) + BASELINE_SPREAD_COUNTS**-2
         means = np.einsum("fb,fbw->fw", weights, shapes) / totals[:, None]
         centred = (shapes - means[:, None]).reshape(-1, len(shares))

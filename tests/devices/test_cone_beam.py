@@ -27,11 +27,8 @@ def chords(offset_px, angles_deg):
         for (x, y, z), radius, attenuation in SPHERES:
             turned = complex(x, y) * np.exp(1j * angle)
             centre = np.array([turned.real + TO_AXIS_MM, turned.imag, z])
-            view += (
-                2
-                * attenuation
-                * np.sqrt(np.maximum(radius**2 - centre @ centre + (rays @ centre) ** 2, 0))
-            )
+            half_chord_squared = radius**2 - centre @ centre + (rays @ centre) ** 2
+            view += 2 * attenuation * np.sqrt(half_chord_squared.clip(0))
     return total
 
 
@@ -47,20 +44,22 @@ def written(folder, offset_px=3.4, angles_deg=ANGLES_DEG, dead_pixel=False, **ch
     }
     for name, counts in stacks.items():
         tifffile.imwrite(folder / f"{name}.tif", counts.astype(np.uint16), photometric="minisblack")
-    geometry = {
-        "pixel_mm": PIXEL_MM,
-        "source_to_axis_mm": TO_AXIS_MM,
-        "source_to_detector_mm": TO_PANEL_MM,
-    }
     return Projections(
-        **{name: folder / f"{name}.tif" for name in stacks}
-        | geometry
-        | {"angles_deg": angles_deg}
-        | changes
+        **{name: folder / f"{name}.tif" for name in stacks} | changes,
+        angles_deg=angles_deg,
+        pixel_mm=PIXEL_MM,
+        source_to_axis_mm=TO_AXIS_MM,
+        source_to_detector_mm=TO_PANEL_MM,
     )
 
 
-def assert_spheres_within_one_percent(volume):
+@pytest.mark.parametrize(
+    "case",
+    [{}, {"offset_px": -6.75, "dead_pixel": True}, {"angles_deg": tuple(range(90, -271, -3))}],
+    ids=str,
+)
+def test_spheres_come_back_within_one_percent(tmp_path, case):
+    volume = reconstruct_projections(written(tmp_path, **case))
     points = volume.position_mm(np.moveaxis(np.indices(volume.values.shape), 0, -1))
     depths = np.array(
         [radius - np.linalg.norm(points - centre, axis=-1) for centre, radius, _ in SPHERES]
@@ -74,15 +73,6 @@ def assert_spheres_within_one_percent(volume):
     near = depths[1] > -1
     centre = np.average(points[near], axis=0, weights=volume.values[near] - 0.02)
     assert centre == pytest.approx(SPHERES[1][0], abs=0.03)
-
-
-@pytest.mark.parametrize(
-    "case",
-    [{}, {"offset_px": -6.75, "dead_pixel": True}, {"angles_deg": tuple(range(90, -271, -3))}],
-    ids=str,
-)
-def test_spheres_come_back_within_one_percent(tmp_path, case):
-    assert_spheres_within_one_percent(reconstruct_projections(written(tmp_path, **case)))
 
 
 @pytest.mark.parametrize("offset_px", [0, 0.25, 3.4, -6.75])
@@ -114,10 +104,9 @@ def test_angles_that_do_not_fit_are_refused(tmp_path, change, cause):
 
 
 def test_swapped_dark_and_flat_are_refused(tmp_path):
+    entry = written(tmp_path, dark=tmp_path / "flat.tif", flat=tmp_path / "dark.tif")
     with pytest.raises(InputError, match="no brighter than the dark"):
-        reconstruct_projections(
-            written(tmp_path, dark=tmp_path / "flat.tif", flat=tmp_path / "dark.tif")
-        )
+        reconstruct_projections(entry)
 
 
 def test_a_flat_field_with_a_nan_is_refused_by_name(tmp_path):

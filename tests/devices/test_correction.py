@@ -23,24 +23,19 @@ def expose(electrons, em_gain, frames, rng):
     """The usual EMCCD model: Poisson electrons, a gamma-distributed gain, and normal read noise."""
     charge = rng.poisson(np.broadcast_to(electrons, (frames, SIDE, SIDE)) + 0.03)
     charge = rng.gamma(charge, em_gain) if em_gain > 1 else charge
-    return (
-        np.round(OFFSET + rng.normal(charge, 12) / ELECTRONS_PER_COUNT)
-        .clip(0, 65535)
-        .astype(np.uint16)
-    )
+    counts = np.round(OFFSET + rng.normal(charge, 12) / ELECTRONS_PER_COUNT)
+    return counts.clip(0, 65535).astype(np.uint16)
 
 
-def corrected(counts, em_gain, rng, camera=CAMERA):
-    dark = dark_from_frames(
-        expose(0, em_gain, 5, rng), shot_variance_per_count(em_gain, ELECTRONS_PER_COUNT)
-    )
-    return correct_frame(Exposure(counts, 1.0, em_gain, ()), dark, 1.0, camera)
+def corrected(counts, em_gain, rng):
+    variance_per_count = shot_variance_per_count(em_gain, ELECTRONS_PER_COUNT)
+    dark = dark_from_frames(expose(0, em_gain, 5, rng), variance_per_count)
+    return correct_frame(Exposure(counts, 1.0, em_gain, ()), dark, 1.0, CAMERA)
 
 
 def spot(peak, width_px):
-    return peak * np.exp(
-        -np.sum((np.indices((SIDE, SIDE)) - SIDE // 2) ** 2, axis=0) / (2 * width_px**2)
-    )
+    rows, columns = np.indices((SIDE, SIDE)) - SIDE // 2
+    return peak * np.exp(-(rows**2 + columns**2) / (2 * width_px**2))
 
 
 @pytest.mark.parametrize("frames", [1, 3])
@@ -50,7 +45,7 @@ def spot(peak, width_px):
 def test_the_signal_is_unbiased_and_its_variance_is_the_scatter(electrons, em_gain, frames):
     rng = np.random.default_rng(0)
     frame = corrected(expose(electrons, em_gain, frames, rng), em_gain, rng)
-    assert frame.cosmic_pixels == 0
+    assert np.isfinite(frame.signal).all()  # no noise is taken for a cosmic ray
     # With no light the variance errs high, as the level it comes from may not be negative.
     assert 0.97 < frame.variance.mean() / frame.signal.var() < (1.03 if electrons else 1.15)
     weighted_mean = np.average(frame.signal, weights=1 / frame.variance)
@@ -111,10 +106,8 @@ def test_cosmic_rays_are_masked_but_not_a_sharp_source_or_an_edge(peak, em_gain)
 
 
 def test_a_ray_in_one_of_several_frames_or_darks_costs_no_pixel():
-    counts, darks = (
-        np.full((3, *SIZE), OFFSET + 90, np.uint16),
-        np.full((3, *SIZE), OFFSET, np.uint16),
-    )
+    darks = np.full((3, *SIZE), OFFSET, np.uint16)
+    counts = darks + 90
     counts[0, 5, 5] = darks[1, 9, 9] = 30000
     frame = correct_frame(Exposure(counts, 1.0, 1.0, ()), dark_from_frames(darks, 1.0), 1.0, CAMERA)
     np.testing.assert_allclose(frame.signal, 90 * ELECTRONS_PER_COUNT)
@@ -150,12 +143,8 @@ def test_the_signal_follows_the_format_s_formula(tmp_path):
     flat[:, :10], mask[:4] = 1000, 0
     write_frames(tmp_path / "flat.tif", flat)
     write_frames(tmp_path / "mask.tif", mask)
-    write_scan(
-        tmp_path,
-        {"mask": "mask.tif", "white": "flat.tif"},
-        {"transmission": 0.5},
-        {"flat": "flat.tif"},
-    )
+    images = {"mask": "mask.tif", "white": "flat.tif"}
+    write_scan(tmp_path, images, {"transmission": 0.5}, {"flat": "flat.tif"})
     [view] = correct_views(load_scan(tmp_path))
     expected = np.where(mask, 100 * 4.0 / 10 / (flat / 2000) / 2 / 0.5, np.nan)
     np.testing.assert_allclose(view.fluorescence.signal, expected, rtol=1e-6)
@@ -187,9 +176,8 @@ def series_scan(folder, frame, **channel):
 @pytest.mark.parametrize(("frame", "counts_per_s"), [(0, 20), ([1, 2], 20), (2, 30)])
 def test_frames_of_a_series_bring_their_own_settings(tmp_path, frame, counts_per_s):
     [view] = correct_views(series_scan(tmp_path, frame))
-    np.testing.assert_allclose(
-        view.fluorescence.signal, counts_per_s * 4.0 / writers.EM_GAIN, rtol=1e-6
-    )
+    expected = counts_per_s * 4.0 / writers.EM_GAIN
+    np.testing.assert_allclose(view.fluorescence.signal, expected, rtol=1e-6)
 
 
 def test_the_manifest_holds_against_the_header_and_the_conflict_is_reported(tmp_path):
