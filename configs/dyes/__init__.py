@@ -3,7 +3,6 @@
 import math
 import re
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -23,17 +22,14 @@ class Dye(Model):
     emission_peak_nm: Positive
     absorption: dict[float, float]  # wavelength in nm, rising, to share of the peak
 
-    def absorption_at(self, wavelength_nm: Any) -> Any:
-        """Share of the peak, at one wavelength or an array of them; 0 beyond the table."""
-        return np.interp(
-            wavelength_nm, list(self.absorption), list(self.absorption.values()), left=0, right=0
-        )
+    def absorption_at(self, wavelength_nm: float) -> float:
+        """Share of the peak; 0 beyond the table."""
+        return float(np.interp(wavelength_nm, *self._absorption_table, left=0, right=0))
 
     def passed_share(self, centre_nm: float, bandwidth_nm: float) -> float:
         """Share of the emitted photons that lie inside a passband."""
-        low, high = np.interp(
-            [centre_nm - bandwidth_nm / 2, centre_nm + bandwidth_nm / 2], *self._emitted_below
-        )
+        edges_nm = centre_nm - bandwidth_nm / 2, centre_nm + bandwidth_nm / 2
+        low, high = np.interp(edges_nm, *self._emitted_below)
         return float(high - low)
 
     def yield_mm2_per_picomole(
@@ -43,14 +39,17 @@ class Dye(Model):
         absorbing_mm2 = MM2_PER_PICOMOLE * self.extinction_per_M_cm * self.absorption_at(laser_nm)
         return absorbing_mm2 * self.quantum_yield * self.passed_share(centre_nm, bandwidth_nm)
 
+    @property
+    def _absorption_table(self) -> tuple[list[float], list[float]]:
+        return list(self.absorption), list(self.absorption.values())
+
     @cached_property
     def _emitted_below(self) -> tuple[np.ndarray, np.ndarray]:
         """Wavelengths, and the share of photons below each: emission/ν³ mirrors absorption/ν."""
         absorbed_nm = np.arange(max(self.absorption), min(self.absorption), -1.0)
-        absorption = self.absorption_at(absorbed_nm)
-        emitted_nm = 1 / (
-            1 / absorbed_nm[absorption.argmax()] + 1 / self.emission_peak_nm - 1 / absorbed_nm
-        )
+        absorption = np.interp(absorbed_nm, *self._absorption_table)
+        peaks_per_nm = 1 / absorbed_nm[absorption.argmax()] + 1 / self.emission_peak_nm
+        emitted_nm = 1 / (peaks_per_nm - 1 / absorbed_nm)
         per_nm = absorption * absorbed_nm / emitted_nm**5
         below = np.cumsum([0, *(np.diff(emitted_nm) * (per_nm[1:] + per_nm[:-1]))])
         return emitted_nm, below / below[-1]

@@ -43,9 +43,7 @@ class Placement(Model):
     @model_validator(mode="after")
     def _placed_once(self) -> Self:
         if self.centre_mm and (self.depth_mm or self.organ):
-            raise ValueError(
-                "centre_mm leaves no choice of depth_mm or organ. Keep one or the other"
-            )
+            raise ValueError("centre_mm leaves no choice of depth_mm or organ. Remove it, or them")
         return self
 
 
@@ -131,16 +129,13 @@ class Phantom(Model):
     def _tissues_agree(self) -> Self:
         if self.cylinder and (self.soft_tissues or self.organ_stray_mm):
             raise ValueError("soft_tissues and organ_stray_mm are for a mouse. Remove them")
-        if self.optics is not None and (
-            lacking := [organ for organ in self.organs if organ not in self.optics]
-        ):
+        if self.optics is not None and (lacking := sorted(set(self.organs) - set(self.optics))):
             raise ValueError(f"optics lacks {', '.join(lacking)}. Give a row for each tissue")
         placed = [thing.organ for thing in (*self.sources, self.tumour) if thing and thing.organ]
         named = {*self.uptake_per_mm, *self.autofluorescence_per_mm, *placed}
         if absent := sorted(named - set(self.tissues)):
-            raise ValueError(
-                f"the subject has no {', '.join(absent)}. Name some of {', '.join(self.tissues)}"
-            )
+            remedy = f"Name some of {', '.join(self.tissues)}"
+            raise ValueError(f"the subject has no {', '.join(absent)}. {remedy}")
         return self
 
 

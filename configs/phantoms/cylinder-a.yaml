@@ -1,4 +1,4 @@
-# After the ABAL paper (doi:10.1364/JOSAA.579369): its size, its optics at 650 nm and its single source.
+# After the ABAL paper (doi:10.1364/JOSAA.579369): its size, optics at 650 nm and single source.
 # The paper does not give its organs' shapes, so these are our own.
 cylinder:
   radius_mm: 10

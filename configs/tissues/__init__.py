@@ -2,23 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-import yaml
-from pydantic import BaseModel
 
+from fmtct.configs.shipped import load_config
 from fmtct.core.errors import InputError
+from fmtct.core.loader import Model
 
 
-class Spectra(BaseModel):
+class Spectra(Model):
     wavelength_nm: list[float]
     oxy_per_mm_mM: list[float]
     deoxy_per_mm_mM: list[float]
     water_per_mm: list[float]
 
 
-class Composition(BaseModel):
+class Composition(Model):
     blood: float
     saturation: float
     water: float
@@ -26,7 +25,7 @@ class Composition(BaseModel):
     b: float
 
 
-class TissueTable(BaseModel):
+class TissueTable(Model):
     refractive_index: float
     haemoglobin_mM: float
     spectra: Spectra
@@ -45,7 +44,7 @@ class TissueOptics:
 
 @cache
 def _table() -> TissueTable:
-    return TissueTable(**yaml.safe_load(Path(__file__).with_name("mouse.yaml").read_text("utf-8")))
+    return load_config("tissues", "mouse", TissueTable)
 
 
 def tissue_names() -> list[str]:
@@ -53,18 +52,18 @@ def tissue_names() -> list[str]:
 
 
 def tissue_optics(tissue: str, wavelength_nm: float) -> TissueOptics:
-    """The literature values of one tissue at one wavelength."""
+    """The literature values of one tissue at one wavelength. `mouse.yaml` has the equations."""
     table = _table()
     spectra = table.spectra
     if tissue not in tissue_names():
         raise InputError(
-            f"The built-in optics have no tissue {tissue!r}",
+            f"the built-in optics have no tissue {tissue!r}",
             f"Use one of {', '.join(tissue_names())}, or give your own table under `optics`",
         )
     first_nm, last_nm = spectra.wavelength_nm[0], spectra.wavelength_nm[-1]
     if not first_nm <= wavelength_nm <= last_nm:
         raise InputError(
-            f"The built-in optics cover {first_nm:g} to {last_nm:g} nm, not {wavelength_nm:g} nm",
+            f"the built-in optics cover {first_nm:g} to {last_nm:g} nm, not {wavelength_nm:g} nm",
             "Give your own table under `optics`",
         )
     oxy, deoxy, water = (

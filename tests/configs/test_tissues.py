@@ -31,9 +31,8 @@ def test_scattering_falls_across_the_whole_range(tissue):
 
 
 def test_other_soft_tissue_scatters_more_than_skeletal_muscle_alone():
-    assert (
-        tissue_optics("skeletal_muscle", 800).musp < 0.3 < 0.7 < tissue_optics("muscle", 800).musp
-    )
+    skeletal, blend = (tissue_optics(name, 800).musp for name in ("skeletal_muscle", "muscle"))
+    assert skeletal < 0.3 and blend > 0.7
 
 
 @pytest.mark.parametrize(
