@@ -23,12 +23,9 @@ def cylinder_body(cylinder: Cylinder) -> Body:
     low, high = np.array([-radius, -radius, 0]), np.array([radius, radius, 2 * half])
     axes = rulers([low - GRID_MARGIN_MM, high + GRID_MARGIN_MM], SOFT_VOXEL_MM)
     at = coordinates(axes)
-    skin = _solid(
-        at,
-        Inclusion(
-            tissue="muscle", centre_mm=(0, 0, half), radii_mm=(radius, radius, half), rod=True
-        ),
-    )
+    radii_mm = (radius, radius, half)
+    whole = Inclusion(tissue="muscle", centre_mm=(0, 0, half), radii_mm=radii_mm, rod=True)
+    skin = _solid(at, whole)
     inside = [(part.tissue, np.maximum(_solid(at, part), skin)) for part in cylinder.inclusions]
     organs = [
         (tissue, trimmed(on_rulers(solid, axes))) for tissue, solid in inside if solid.min() < 0

@@ -7,16 +7,15 @@ import numpy as np
 from fmtct.configs.cameras import Sensor
 from fmtct.core.errors import InputError
 from fmtct.devices.acquisition.protocol import Stop
-from fmtct.devices.drivers.protocols import FULL_SCALE_COUNTS, Counts, DeviceError
+from fmtct.devices.drivers.protocols import Counts, as_counts
 from fmtct.devices.simulated.flaws import with_halo
-from fmtct.devices.simulated.parts import Bench
+from fmtct.devices.simulated.parts import ROOM_C, Bench, CameraState
 from fmtct.devices.simulated.sensor import flat_field, read_out
 from fmtct.devices.simulated.world import World
 from fmtct.io.frames.files import read_frames
 from fmtct.io.scan.scanner_file import CameraSettings
 from fmtct.registration.geometry.transforms import StagePosition
 
-ROOM_C = 20.0
 COOLING_TIME_S = 40.0
 CREEP_VIEWS = 6  # over which the baseline makes 63% of its rise
 WHITE_BAND_NM = 300.0
@@ -24,22 +23,19 @@ PANEL_PHOTONS_PER_MAS = 1e6  # on one pixel, through air
 PANEL_COUNTS_PER_PHOTON, PANEL_OFFSET_COUNTS, PANEL_NOISE_COUNTS = 0.6, 300.0, 5.0
 
 
-class SimulatedCamera:
+class SimulatedCamera(CameraState):
     def __init__(self, world: World, bench: Bench, sensor: Sensor, lens: CameraSettings) -> None:
+        super().__init__(sensor.max_em_gain)
         shape, flat = world.camera.shape, lens.flat
         if shape[0] > sensor.pixels:
             raise InputError(f"the sensor is only {sensor.pixels} pixels wide", "Lower `pixels`")
         response = read_frames(flat).counts.mean(axis=0) if flat else np.ones(shape)
         if response.shape != shape:
-            raise InputError(
-                f"it is not {shape[0]} pixels square, as the frames are",
-                "Change it, or `pixels`",
-                flat,
-            )
+            cause = f"it is not {shape[0]} pixels square, as the frames are"
+            raise InputError(cause, "Change it, or `pixels`", flat)
         self._world, self._bench, self._sensor, self._lens = world, bench, sensor, lens
         self._efficiency = sensor.quantum_efficiency * response / response.mean()
         self._rng = world.specimen.random("camera")
-        self._gain, self._exposure_s = 1.0, 0.0
         self._cooling = (bench.clock.now(), ROOM_C, ROOM_C)  # since when, from and to
         self._views: dict[Stop, int] = {}
         self._glows = any(source.glow_photons_per_s for source in world.specimen.sources)
@@ -56,20 +52,6 @@ class SimulatedCamera:
         since, start_c, target_c = self._cooling
         left = np.exp(-(self._bench.clock.now() - since).total_seconds() / COOLING_TIME_S)
         return round(float(target_c + (start_c - target_c) * left), 1)
-
-    def max_em_gain(self) -> float:
-        return self._sensor.max_em_gain
-
-    def set_em_gain(self, gain: float) -> None:
-        if not 1 <= gain <= self._sensor.max_em_gain:
-            raise DeviceError(f"the camera has no EM gain of {gain:g}")
-        self._gain = gain
-
-    def em_gain(self) -> float:
-        return self._gain
-
-    def last_exposure_s(self) -> float:
-        return self._exposure_s
 
     def expose(self, exposure_s: float) -> Counts:
         self._exposure_s = exposure_s
@@ -104,11 +86,8 @@ class SimulatedCamera:
         return self._image(stop, bench.wheel.selected(), lamp, laser)
 
     def _imaged(self, stop: Stop, filter_name: str, lamp: bool, laser: bool) -> np.ndarray:
-        world, phantom, flaws = (
-            self._world,
-            self._world.specimen.phantom,
-            self._world.settings.flaws,
-        )
+        world = self._world
+        phantom, flaws = world.specimen.phantom, world.settings.flaws
         band, views_before = world.instrument.filters[filter_name], self._views[stop]
         position = world.position(stop.angle_deg, stop.lift_mm, views_before)
         laser_share = 1.0 if world.passes_laser(band) else phantom.filter_leak
@@ -141,8 +120,7 @@ class SimulatedPanel:
         bench.clock.sleep(exposure_s)
         if bench.tube.is_on():
             passed = self._world.projection(StagePosition(bench.stages.angle, bench.stages.lift))
-            photons = self._rng.poisson(
-                PANEL_PHOTONS_PER_MAS * bench.tube.current_ma * exposure_s * passed
-            )
+            through_air = PANEL_PHOTONS_PER_MAS * bench.tube.current_ma * exposure_s
+            photons = self._rng.poisson(through_air * passed)
         counts = self._rng.normal(PANEL_OFFSET_COUNTS + self._gains * photons, PANEL_NOISE_COUNTS)
-        return np.clip(np.rint(counts), 0, FULL_SCALE_COUNTS).astype(np.uint16)
+        return as_counts(counts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fmtct.configs.phantoms import ORGANS, TISSUES, Tissue
 from fmtct.devices.simulated.randomness import random_field, random_stream
-from fmtct.devices.simulated.shapes import Axes, resample
+from fmtct.devices.simulated.shapes import Axes, resample, shape_of
 from fmtct.devices.simulated.specimen import Specimen
 
 GRAIN_MM = 1.8  # the texture's correlation falls to 0.6 over √2 times this
@@ -15,7 +15,7 @@ GRAIN_MM = 1.8  # the texture's correlation falls to 0.6 over √2 times this
 def yield_per_mm(specimen: Specimen, axes: Axes, edge_mm: float) -> np.ndarray:
     """The yield on a grid of the CT frame. It goes on past the skin, as the optics do."""
     phantom, body = specimen.phantom, specimen.body
-    total = np.full([len(axis) for axis in axes], phantom.background_yield_per_mm, np.float32)
+    total = np.full(shape_of(axes), phantom.background_yield_per_mm, np.float32)
     kinds = {"autofluorescence": phantom.autofluorescence_per_mm, "uptake": phantom.uptake_per_mm}
     for kind, levels in kinds.items():
         if any(levels.values()):

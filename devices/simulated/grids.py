@@ -7,6 +7,8 @@ from fmtct.core.volume import Volume
 from fmtct.registration.geometry.transforms import unit
 
 compiled = kernel(fastmath=True)
+# A ray steps by a share of the signed distance, which may overstate the gap, or by part of a voxel.
+STEP_SHARE, LEAST_STEP = 0.8, 0.3
 
 
 def sample(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
@@ -16,18 +18,15 @@ def sample(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
 
 def splat(grid: Volume, points_mm: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The transpose of `sample`: each weight is shared among the eight voxels round its point."""
-    return _splat(
-        np.zeros(grid.values.shape), _indices(grid, points_mm), np.ascontiguousarray(weights, float)
-    )
+    weights = np.ascontiguousarray(weights, float)
+    return _splat(np.zeros(grid.values.shape), _indices(grid, points_mm), weights)
 
 
 def normals(solid: Volume, points_mm: np.ndarray) -> np.ndarray:
+    """Outward unit vectors (n, 3), along the gradient of a signed distance."""
     steps = np.diag(solid.spacing_mm / 2)
-    return unit(
-        np.column_stack(
-            [sample(solid, points_mm + step) - sample(solid, points_mm - step) for step in steps]
-        )
-    )
+    slopes = [sample(solid, points_mm + step) - sample(solid, points_mm - step) for step in steps]
+    return unit(np.column_stack(slopes))
 
 
 def first_hits(solid: Volume, starts_mm: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -38,10 +37,9 @@ def first_hits(solid: Volume, starts_mm: np.ndarray, directions: np.ndarray) -> 
 
 
 def line_integrals(volume: Volume, starts_mm: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    return (
-        _integrate(volume.values, *_rays(_indices(volume, starts_mm), directions))
-        * volume.spacing_mm[0]
-    )
+    """Along rays (n, 3) through the whole grid, in the values' unit times mm."""
+    sums = _integrate(volume.values, *_rays(_indices(volume, starts_mm), directions))
+    return sums * volume.spacing_mm[0]
 
 
 def meets_balls(
@@ -52,9 +50,8 @@ def meets_balls(
     lengths_mm: np.ndarray,
 ) -> np.ndarray:
     """Whether each ray meets one of the balls before its length is out."""
-    return _meets_balls(
-        centres_mm, radius_mm, *_rays(starts_mm, directions), np.minimum(lengths_mm, 1e9)
-    )
+    lengths_mm = np.minimum(lengths_mm, 1e9)  # fastmath assumes finite numbers
+    return _meets_balls(centres_mm, radius_mm, *_rays(starts_mm, directions), lengths_mm)
 
 
 def _indices(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
@@ -96,17 +93,20 @@ def _cell(position: float, count: int) -> tuple[int, float]:
 
 @compiled
 def _value_at(values: np.ndarray, x: float, y: float, z: float) -> float:
-    (i, a), (j, b), (k, c) = (
-        _cell(x, values.shape[0]),
-        _cell(y, values.shape[1]),
-        _cell(z, values.shape[2]),
-    )
+    i, a = _cell(x, values.shape[0])
+    j, b = _cell(y, values.shape[1])
+    k, c = _cell(z, values.shape[2])
     total = 0.0
     for di in range(2):
         for dj in range(2):
             along_z = (1 - c) * values[i + di, j + dj, k] + c * values[i + di, j + dj, k + 1]
             total += (a if di else 1 - a) * (b if dj else 1 - b) * along_z
     return total
+
+
+@compiled
+def _value_along(values: np.ndarray, start: np.ndarray, ray: np.ndarray, t: float) -> float:
+    return _value_at(values, start[0] + t * ray[0], start[1] + t * ray[1], start[2] + t * ray[2])
 
 
 @compiled
@@ -141,16 +141,11 @@ def _trace(
         t, far = _through_box(distance_mm.shape, starts[n], rays[n])
         step, before = 0.0, 1.0
         while t < far:
-            x, y, z = (
-                starts[n, 0] + t * rays[n, 0],
-                starts[n, 1] + t * rays[n, 1],
-                starts[n, 2] + t * rays[n, 2],
-            )
-            gap = _value_at(distance_mm, x, y, z) / voxel_mm
+            gap = _value_along(distance_mm, starts[n], rays[n], t) / voxel_mm
             if gap <= 0:
                 lengths[n] = t + step * gap / (before - gap)
                 break
-            step, before = max(0.8 * gap, 0.3), gap
+            step, before = max(STEP_SHARE * gap, LEAST_STEP), gap
             t += step
     return lengths
 
@@ -161,12 +156,7 @@ def _integrate(values: np.ndarray, starts: np.ndarray, rays: np.ndarray) -> np.n
     for n in range(len(starts)):
         t, far = _through_box(values.shape, starts[n], rays[n])
         while t < far:
-            x, y, z = (
-                starts[n, 0] + t * rays[n, 0],
-                starts[n, 1] + t * rays[n, 1],
-                starts[n, 2] + t * rays[n, 2],
-            )
-            sums[n] += _value_at(values, x, y, z)
+            sums[n] += _value_along(values, starts[n], rays[n], t)
             t += 1
     return sums
 
@@ -178,11 +168,9 @@ def _meets_balls(
     met = np.zeros(len(starts), np.bool_)
     for n in range(len(starts)):
         for m in range(len(centres)):
-            x, y, z = (
-                centres[m, 0] - starts[n, 0],
-                centres[m, 1] - starts[n, 1],
-                centres[m, 2] - starts[n, 2],
-            )
+            x = centres[m, 0] - starts[n, 0]
+            y = centres[m, 1] - starts[n, 1]
+            z = centres[m, 2] - starts[n, 2]
             nearest = x * rays[n, 0] + y * rays[n, 1] + z * rays[n, 2]
             half_chord_squared = radius**2 - (x * x + y * y + z * z - nearest**2)
             if half_chord_squared > 0 and nearest - np.sqrt(half_chord_squared) < lengths[n]:

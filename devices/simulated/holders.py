@@ -13,6 +13,7 @@ from fmtct.devices.simulated.shapes import (
     on_rulers,
     rulers,
     rulers_of,
+    shape_of,
     trimmed,
 )
 
@@ -55,7 +56,7 @@ def holder_solid(
         distance = _bed(at, body)
     else:
         distance = _nose_cone(at, body, rim_mm=half_length - 2)
-    whole = np.broadcast_to(distance, [len(axis) for axis in axes]).astype(np.float32)
+    whole = np.broadcast_to(distance, shape_of(axes)).astype(np.float32)
     return trimmed(on_rulers(whole, axes))
 
 

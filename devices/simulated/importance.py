@@ -31,12 +31,12 @@ class Guide:
             ndimage.uniform_filter(field, COARSENING)[coarse][tissue]
             for field in (medium.mua, medium.mus)
         )
+        # From a cell's middle to its face: (cell / 2) / D, with D = 1 / (3 (μa + μs′)).
         half_resistance = 1.5 * cell_mm * (mua + mus * (1 - medium.anisotropy))
         number = np.where(tissue, np.cumsum(tissue).reshape(tissue.shape) - 1, -1)
         pairs = np.hstack([_neighbours(number, axis) for axis in range(3)])
-        links = sparse.coo_array(
-            (1 / half_resistance[pairs].sum(axis=0), tuple(pairs)), (len(mua),) * 2
-        )
+        conductances = 1 / half_resistance[pairs].sum(axis=0)
+        links = sparse.coo_array((conductances, tuple(pairs)), (len(mua),) * 2)
         links = links + links.T
         open_faces = 6 - np.bincount(pairs.ravel(), minlength=len(mua))
         losses = mua * cell_mm + open_faces / (SKIN_RESISTANCE + half_resistance)
@@ -44,9 +44,7 @@ class Guide:
         self._solve = splu(
             matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
         ).solve
-        nearest = ndimage.distance_transform_edt(
-            ~tissue, return_distances=False, return_indices=True
-        )
+        _, nearest = ndimage.distance_transform_edt(~tissue, return_indices=True)
         self._cells = Volume(number[tuple(nearest)], np.full(3, cell_mm), medium.origin_mm)
         self._count = len(mua)
 
@@ -61,15 +59,10 @@ class Guide:
             (1.0, watched / (fluence + dim)),
             *((SOURCE_EFFORT, self._spread(points)) for points in sources),
         ]
-        adjoint = self._solve(
-            sum(effort * demand / (demand @ fluence) for effort, demand in demands)
-        )
-        logarithm = STEEPNESS * np.log(np.maximum(adjoint / adjoint.max(), 1e-20)).astype(
-            np.float32
-        )
-        coarse = Volume(
-            logarithm[self._cells.values], self._cells.spacing_mm, self._cells.origin_mm
-        )
+        shares = [effort * demand / (demand @ fluence) for effort, demand in demands]
+        adjoint = self._solve(sum(shares))
+        logarithm = np.log(np.maximum(adjoint / adjoint.max(), 1e-20)).astype(np.float32)
+        coarse = self._cells.holding(STEEPNESS * logarithm[self._cells.values])
         return np.exp(resample(coarse, rulers_of(self._fine)))
 
     def _spread(self, points_mm: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ BEAM_PHOTONS, SOURCE_PHOTONS = 36_000, 200_000
 # Launches from the dye outside the sources, for each of the beam's. Beside a source, fewer do.
 BACKGROUND_RATIO, BACKGROUND_RATIO_WITH_SOURCES = 2.0, 0.8
 FEWEST_PHOTONS = 200
-WATCHED_COSINE = 0.1
+WATCHED_COSINE = 0.1  # skin that faces the camera less than this gets no effort
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,8 @@ class Light:
 
     def __init__(self, specimen: Specimen, body: OpticalBody, effort: float) -> None:
         self._specimen, self._body, self._effort = specimen, body, effort
-        self.skin = Skin(
-            body.skin, specimen.phantom.refractive_index, specimen.phantom.skin_roughness
-        )
+        phantom = specimen.phantom
+        self.skin = Skin(body.skin, phantom.refractive_index, phantom.skin_roughness)
         self._laser_guide, self._emission_guide = Guide(body.excitation), Guide(body.emission)
         self._shining = [
             source for source in specimen.sources if source.yield_mm2 or source.glow_photons_per_s
@@ -69,7 +68,7 @@ class Light:
         importance = self._laser_guide.importance(beam.positions_mm, watched, targets)
         tally = transport(body.excitation, beam, _seed(rng), importance, fluence=True)
         assert tally.fluence is not None
-        fluence = replace(body.skin, values=tally.fluence)
+        fluence = body.skin.holding(tally.fluence)
         emitted = [
             light.weighted(source.yield_mm2 * sample(fluence, light.launches_mm) / filled)
             for source, light, filled in zip(
@@ -101,7 +100,7 @@ class Light:
     def _filled(self) -> list[np.ndarray]:
         """The share of tissue round each launch, since the tally counts air as dark."""
         skin = self._body.skin
-        tissue = replace(skin, values=coverage(skin.values, self._body.excitation.voxel_mm))
+        tissue = skin.holding(coverage(skin.values, self._body.excitation.voxel_mm))
         return [sample(tissue, light.launches_mm) for light in self._sources]
 
     def _background(

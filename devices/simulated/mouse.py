@@ -1,4 +1,7 @@
-"""A procedural mouse from the neck to the rump. The CT shows only its middle 40 mm."""
+"""A procedural mouse from the neck to the rump. The CT shows only its middle 40 mm.
+
+The numbers are its anatomy, in mm along the axes u, v and w of `trunk.py`.
+"""
 
 import numpy as np
 
@@ -27,10 +30,11 @@ GRID_MM = np.array([[-20.0, -17.0, -35.0], [20.0, 17.0, 35.0]])
 FIELD_MM = np.array([[-17.6, -14.0, -20.0], [17.6, 14.0, 20.0]])
 HALF_LENGTH_MM = 28.0
 COVER_MM = 0.3  # the least soft tissue over a bone
+RIB_CLEARANCE_MM = 0.45
 SKIN_LAYER_MM = 0.4
 FAT_DEPTH_MM = 1.4  # to which the fat under the skin reaches
 
-Solids = list[tuple[Tissue, np.ndarray]]
+Solids = dict[Tissue, np.ndarray]  # later ones cover earlier ones
 
 
 def mouse_body(phantom: Phantom, seed: int) -> Body:
@@ -42,8 +46,8 @@ def mouse_body(phantom: Phantom, seed: int) -> Body:
     solids = _organs(at, strayed, cavity, rng)
     if phantom.soft_tissues:
         soft = _soft_tissues(axes, at, skin.values, cavity, random_stream(seed, "soft tissues"))
-        solids = [*soft, *solids]
-    organs = [(tissue, trimmed(on_rulers(solid, axes))) for tissue, solid in solids]
+        solids = soft | solids
+    organs = [(tissue, trimmed(on_rulers(solid, axes))) for tissue, solid in solids.items()]
     bones = skeleton(cavity, rng)
     centres, radii = posture.to_ct(bones[:, :3]), bones[:, 3]
     covered = skin.sample(centres) < -radii - COVER_MM
@@ -52,9 +56,8 @@ def mouse_body(phantom: Phantom, seed: int) -> Body:
 
 def _lump(at: Axes, centre_mm: Vector, radii_mm: Vector, rng: np.random.Generator) -> np.ndarray:
     """An ellipsoid near its usual place and size."""
-    return ellipsoid(
-        at, centre_mm + rng.uniform(-1, 1, 3) * (0.5, 0.5, 1), radii_mm * rng.uniform(0.9, 1.1, 3)
-    )
+    centre = centre_mm + rng.uniform(-1, 1, 3) * (0.5, 0.5, 1)
+    return ellipsoid(at, centre, radii_mm * rng.uniform(0.9, 1.1, 3))
 
 
 def _skin(at: Axes, outline: Tube, rng: np.random.Generator) -> np.ndarray:
@@ -64,6 +67,7 @@ def _skin(at: Axes, outline: Tube, rng: np.random.Generator) -> np.ndarray:
         thigh = _lump(at, (9.0 * side, -2.5, -22.0), (3.8, 5.0, 4.8), rng)
         skin = blend(blend(skin, upper_arm, 2.5), thigh, 2.5)
     skin += 0.5 * random_waves(at, 14, rng)
+    # Blends and ripples spoil the distance, so near the skin it is divided by its own slope.
     slope = np.sqrt(sum(part**2 for part in np.gradient(skin, SOFT_VOXEL_MM)))
     return skin / np.where(np.abs(skin) < 3, np.clip(slope, 0.7, 1.4), 1)
 
@@ -83,7 +87,7 @@ def _strayed(at: Axes, stray_mm: float, rng: np.random.Generator) -> list[Axes]:
 
 def _organs(at: Axes, strayed: list[Axes], cavity: Tube, rng: np.random.Generator) -> Solids:
     u, v, w = at
-    inside = cavity.distance(at) + 0.45  # clear of the ribs
+    inside = cavity.distance(at) + RIB_CLEARANCE_MM
     above_diaphragm = 0.8 * (w - rng.uniform(8.5, 10) + 0.045 * u**2 + 0.05 * (v + 2) ** 2)
     chest = clip_to(inside, 0.1 - above_diaphragm, 0.8)
     abdomen = clip_to(inside, 0.1 + above_diaphragm, 0.8)
@@ -92,7 +96,8 @@ def _organs(at: Axes, strayed: list[Axes], cavity: Tube, rng: np.random.Generato
     leaning = [u + 0.3 * (w - 13), v - 0.2 * (w - 13), w]
     heart = clip_to(_lump(leaning, (0.6, -3.0, 12.8), (3.2, 3.0, 4.4), rng), chest, 0.8)
     mediastinum = blend(heart, ellipsoid(at, (0, -2.5, 18), (2.2, 4.5, 5)), 1.5)
-    aorta = ellipsoid([u, v - cavity.section(w)[1] - cavity.section(w)[2]], (0, 0), (1.3, 2.2))
+    _, middle, half_depth = cavity.section(w)
+    aorta = ellipsoid([u, v - middle - half_depth], (0, 0), (1.3, 2.2))
     lungs = clip_to(clip_to(chest, w - 18.5, 1), 0.15 - np.minimum(mediastinum, aorta), 0.8)
 
     # The last rib starts at w = 0. The stomach lies under it, and the kidneys beside the first
@@ -106,13 +111,7 @@ def _organs(at: Axes, strayed: list[Axes], cavity: Tube, rng: np.random.Generato
     lower_edge = rng.uniform(-3, -0.5) + 0.15 * u + 0.2 * v - w
     neighbours = np.minimum(np.minimum(stomach, kidneys), aorta)
     liver = clip_to(clip_to(abdomen, lower_edge, 2.5), 0.2 - neighbours, 1)
-    return [
-        ("lung", lungs),
-        ("heart", heart),
-        ("liver", liver),
-        ("stomach", stomach),
-        ("kidney", kidneys),
-    ]
+    return {"lung": lungs, "heart": heart, "liver": liver, "stomach": stomach, "kidney": kidneys}
 
 
 def _soft_tissues(
@@ -125,10 +124,10 @@ def _soft_tissues(
         return grain_mm * (threshold - resample(random_field(GRID_MM, grain_mm, rng), axes))
 
     _, v, w = at
-    belly = np.maximum(cavity.distance(at) + 0.45, np.abs(w + 10) - 14)
+    belly = np.maximum(cavity.distance(at) + RIB_CLEARANCE_MM, np.abs(w + 10) - 14)
     pads = np.maximum(-FAT_DEPTH_MM - skin, patches(3.0, 0.2))
     fat = np.minimum(np.maximum(pads, skin), np.maximum(belly, w + 5 + patches(3.0, 0)))
     gut = np.maximum(np.maximum(belly, v - 3), patches(1.3, -0.5))
     gas = np.maximum(gut + 0.3, patches(1.0, 1.8))
     # The skin's layer goes on into the air, since voxels that the surface cuts are read whole.
-    return [("fat", fat), ("gut", gut), ("gas", gas), ("skin", -SKIN_LAYER_MM - skin)]
+    return {"fat": fat, "gut": gut, "gas": gas, "skin": -SKIN_LAYER_MM - skin}

@@ -20,7 +20,9 @@ from fmtct.devices.simulated.shapes import (
     resample,
     rulers,
     rulers_of,
+    shape_of,
     trimmed,
+    voxel_centres,
 )
 from fmtct.devices.simulated.specimen import Specimen
 from fmtct.reconstruction.forward.monte_carlo import Medium
@@ -30,6 +32,7 @@ OpticsTable = dict[Tissue, tuple[float, ...]]
 
 GAS_OPTICS = (0.0005, 0.06) * 2
 PATCHINESS = 0.5  # how far optics stray from place to place, as a share of `optics_spread`
+PATCH_WAVELENGTH_MM = 20
 AIR_RIM_MM = 1.2
 # In 1/mm. In a clearer body, fewer and wider scatterings would let the beam shine straight through.
 DIFFUSING_MUSP = 0.6
@@ -67,8 +70,9 @@ def optical_body(specimen: Specimen, optics: OpticsTable) -> OpticalBody:
     phantom, body = specimen.phantom, specimen.body
     at_rest = trimmed(body.skin, AIR_RIM_MM)
     axes, rng = rulers_of(at_rest), random_stream(specimen.seed, "patches")
+    at = coordinates(axes)
     absorption, scattering = (
-        1 + PATCHINESS * phantom.optics_spread * random_waves(coordinates(axes), 20, rng)
+        1 + PATCHINESS * phantom.optics_spread * random_waves(at, PATCH_WAVELENGTH_MM, rng)
         for _ in range(2)
     )
     pigment = _pigment(specimen, axes)
@@ -100,16 +104,12 @@ def _moved_skin(specimen: Specimen) -> tuple[Volume, np.ndarray | None]:
     skin, motion = specimen.body.skin, specimen.motion
     if not motion:
         return trimmed(skin, AIR_RIM_MM), None
-
-    def origins(grid: Volume) -> np.ndarray:
-        return motion.origins(grid.position_mm(np.indices(grid.values.shape).reshape(3, -1).T))
-
     room_mm = np.array([[-1], [1]]) * (AIR_RIM_MM + 3 * specimen.phantom.sag_mm)
     axes = rulers(trimmed(skin).bounds_mm + room_mm, SOFT_VOXEL_MM)
-    grid = on_rulers(np.empty([len(axis) for axis in axes], "f4"), axes)
-    grid.values[:] = sample(skin, origins(grid)).reshape(grid.values.shape)
+    grid = on_rulers(np.empty(shape_of(axes), "f4"), axes)
+    grid.values.flat = sample(skin, motion.origins(voxel_centres(grid)))
     moved = trimmed(grid, AIR_RIM_MM)
-    return moved, origins(moved)
+    return moved, motion.origins(voxel_centres(moved))
 
 
 def _pigment(specimen: Specimen, axes: Axes) -> np.ndarray:

@@ -5,7 +5,7 @@ into the first moments of their directions just under it. Fresnel's law then giv
 along any ray.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -13,7 +13,7 @@ from skimage.measure import marching_cubes
 
 from fmtct.core.volume import Volume
 from fmtct.devices.simulated.grids import normals, sample, splat
-from fmtct.devices.simulated.shapes import on_rulers, rulers
+from fmtct.devices.simulated.shapes import on_rulers, rulers, shape_of
 from fmtct.reconstruction.forward.monte_carlo import Photons, enter_skin
 
 CELL_MM = 1.0
@@ -43,7 +43,7 @@ class Sight:
 class Skin:
     """A body's surface, as small facets. At a `roughness` of 1, light loses its lean along it."""
 
-    def __init__(self, distance: Volume, refractive_index: float, roughness: float = 0.0) -> None:
+    def __init__(self, distance: Volume, refractive_index: float, roughness: float) -> None:
         self._distance, self._index = distance, refractive_index
         self._remembered = np.array([1 - roughness] * 3 + [1])
         corners, faces, *_ = marching_cubes(distance.values, 0)
@@ -52,7 +52,7 @@ class Skin:
         self.normals = normals(distance, self.points_mm)
         areas_mm2 = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
         axes = rulers(distance.bounds_mm + np.array([[-CELL_MM], [CELL_MM]]), CELL_MM)
-        self._grid = on_rulers(np.zeros([len(axis) for axis in axes]), axes)
+        self._grid = on_rulers(np.zeros(shape_of(axes)), axes)
         self._area_mm2 = areas_mm2.sum()
         self._pooled_areas = {
             sigma_mm: self._pooled(self.points_mm, areas_mm2, sigma_mm) + 1e-12
@@ -70,16 +70,18 @@ class Skin:
 
     def exits(self, photons: Photons) -> Exits:
         outwards = normals(self._distance, photons.positions_mm)
-        return Exits(
-            photons.positions_mm, photons.weights, self._slants(photons.directions, outwards)[1]
-        )
+        _, slants = self._slants(photons.directions, outwards)
+        return Exits(photons.positions_mm, photons.weights, slants)
 
     def sight(self, points_mm: np.ndarray, outwards: np.ndarray, to_camera: np.ndarray) -> Sight:
         passed, slants = self._slants(to_camera, outwards)
         return Sight(points_mm, passed / self._flux, slants * self._remembered)
 
     def radiance(self, exits: Exits, sight: Sight) -> np.ndarray:
-        """In the exits' weight per mm² and sr, (n,)."""
+        """In the exits' weight per mm² and sr, (n,).
+
+        radiance = exitance × gain × (1 + Σₖ the sight's slantₖ × the nearby exits' mean slantₖ)
+        """
         if not exits.weights.any():
             return np.zeros(len(sight.points_mm))
         log_exitance = self._log_exitance(exits)
@@ -89,7 +91,7 @@ class Skin:
         lean = np.ones(len(sight.points_mm))
         for theirs, ours in zip(exits.slants.T, sight.slants.T, strict=True):
             moment = self._pooled(exits.points_mm, shares * theirs, BROAD_MM) / total
-            lean += ours * sample(replace(self._grid, values=moment), sight.points_mm)
+            lean += ours * sample(self._grid.holding(moment), sight.points_mm)
         return np.exp(sample(log_exitance, sight.points_mm)) * sight.gain * np.maximum(lean, 0)
 
     def _log_exitance(self, exits: Exits) -> Volume:
@@ -108,14 +110,12 @@ class Skin:
             count = self._pooled(exits.points_mm, each, sigma_mm)
             trust = count / (count + TRUSTED_COUNT)
             estimate += np.log1p(trust * (self._ratio(exits, estimate, sigma_mm) - 1))
-        return replace(self._grid, values=estimate)
+        return self._grid.holding(estimate)
 
     def _ratio(self, exits: Exits, log_exitance: np.ndarray, sigma_mm: float) -> np.ndarray:
-        expected = np.exp(sample(replace(self._grid, values=log_exitance), exits.points_mm))
-        return (
-            self._pooled(exits.points_mm, exits.weights / expected, sigma_mm)
-            / self._pooled_areas[sigma_mm]
-        )
+        expected = np.exp(sample(self._grid.holding(log_exitance), exits.points_mm))
+        found = self._pooled(exits.points_mm, exits.weights / expected, sigma_mm)
+        return found / self._pooled_areas[sigma_mm]
 
     def _pooled(self, points_mm: np.ndarray, weights: np.ndarray, sigma_mm: float) -> np.ndarray:
         sums = splat(self._grid, points_mm, weights)
@@ -129,9 +129,8 @@ class Skin:
         """
         passed, under = self._refracted(in_air, outwards)
         cosine = np.sum(under * outwards, axis=1, keepdims=True)
-        return passed, np.hstack(
-            [under - cosine * outwards, cosine - self._mean_cosine]
-        ) / self._spreads
+        along = under - cosine * outwards
+        return passed, np.hstack([along, cosine - self._mean_cosine]) / self._spreads
 
     def _refracted(self, in_air: np.ndarray, outwards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Light that leaves is light that enters, run backwards."""

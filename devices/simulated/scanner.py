@@ -46,16 +46,15 @@ def simulated_scanner(
         (0, 0, 1),
     ]
     well = sensor.full_well_electrons * (sensor.pixels / pixels) ** 2
-    lens["electrons_per_count"] = min(
-        lens["electrons_per_count"], round(well / FULL_SCALE_COUNTS, 2)
-    )
+    filling_the_well = round(well / FULL_SCALE_COUNTS, 2)
+    lens["electrons_per_count"] = min(lens["electrons_per_count"], filling_the_well)
     if reflection:
         towards_laser = np.array([np.cos(REFLECTION_RAD), np.sin(REFLECTION_RAD), 0]).round(4)
         keys["laser"] |= {
             "position_mm": (100 * towards_laser).tolist(),
             "direction": (-towards_laser).tolist(),
         }
-        filters["excitation"]["transmission"] /= 100
+        filters["excitation"]["transmission"] /= 100  # reflected light is far brighter
     if beam_mm is not None:
         keys["laser"]["diameter_mm"] = beam_mm
     if wavelengths_nm:
@@ -76,9 +75,8 @@ def only_connection(scanner: Scanner) -> Connection:
     """Refuses a scanner with any real device, which a simulation must never touch."""
     connections = scanner.drivers.connections if scanner.drivers else ()
     if [connection.driver for connection in connections] != ["simulated"]:
-        raise InputError(
-            "this is not a simulated scanner", "Give it one connection, with `driver: simulated`"
-        )
+        remedy = "Give it one connection, with `driver: simulated`"
+        raise InputError("this is not a simulated scanner", remedy)
     return connections[0]
 
 
@@ -87,6 +85,5 @@ def with_settings(scanner: Scanner, **settings: Any) -> Scanner:
     connection = only_connection(scanner)
     assert scanner.drivers
     changed = connection.model_copy(update={"settings": connection.settings | settings})
-    return scanner.model_copy(
-        update={"drivers": scanner.drivers.model_copy(update={"connections": (changed,)})}
-    )
+    drivers = scanner.drivers.model_copy(update={"connections": (changed,)})
+    return scanner.model_copy(update={"drivers": drivers})

@@ -6,7 +6,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import constants
 
-from fmtct.devices.simulated.flaws import WALL_ALBEDO
 from fmtct.devices.simulated.grids import first_hits, meets_balls, normals, sample
 from fmtct.devices.simulated.holders import MATERIALS
 from fmtct.devices.simulated.light import BEAM_PHOTONS, Light
@@ -21,6 +20,8 @@ from fmtct.registration.geometry.transforms import Rigid, StagePosition, unit
 FINEST_RAYS_MM = 0.115  # a wider pixel is the mean of several rays
 WHITE_RADIANCE = 4e10
 MARKER_ALBEDO = 0.06
+GRAZING_ALBEDO, FACING_GAIN = 0.35, 0.55  # pale skin's albedo is the first + the second × cosine
+CLICKED_COSINE = 0.25  # a marker on skin that faces the camera less than this is not clicked
 # What dark skin passes of the light that crosses it, and its albedo beside that of pale skin.
 PIGMENT_TRANSMITTANCE, PIGMENT_ALBEDO = 0.7, 0.15
 PENCIL_MM = 12.0  # a wider beam gets more photons, since their paths are short and spread thin
@@ -53,7 +54,7 @@ class Scene:
         optics: OpticsTable,
         camera: Camera,
         effort: float,
-        wall: np.ndarray | float = WALL_ALBEDO,
+        wall: np.ndarray | float,
     ) -> None:
         self._specimen, self._camera, self._effort = specimen, camera, effort
         self._body = optical_body(specimen, optics)
@@ -73,7 +74,7 @@ class Scene:
         solids = (self._body.skin, *self._holders.values())
         free_mm = np.min([first_hits(solid, camera_mm, rays) for solid in solids], axis=0)
         clear = free_mm > np.linalg.norm(self._markers_mm - camera_mm, axis=1)
-        facing = np.sum(rays * normals(self._body.skin, self._markers_mm), axis=1) < -0.25
+        facing = np.vecdot(-rays, normals(self._body.skin, self._markers_mm)) > CLICKED_COSINE
         pixels = self._camera.project(to_subject.inverse().apply(self._markers_mm))
         framed = np.all((pixels > 0) & (pixels < np.subtract(self._camera.shape[::-1], 1)), axis=1)
         return {int(number): pixels[number] for number in np.flatnonzero(clear & facing & framed)}
@@ -81,7 +82,7 @@ class Scene:
     def _white(self, position: StagePosition) -> np.ndarray:
         look = self._look(position)
         albedo = look.albedo.copy()
-        shading = 0.35 + 0.55 * np.sum(look.outwards * look.to_camera, axis=1)
+        shading = GRAZING_ALBEDO + FACING_GAIN * np.sum(look.outwards * look.to_camera, axis=1)
         albedo[look.on_skin] = shading * PIGMENT_ALBEDO**look.pigment
         by_pixel = albedo.reshape(-1, *self._camera.shape)
         return self._image(WHITE_RADIANCE * np.where(np.isnan(by_pixel), self._wall, by_pixel))
@@ -95,9 +96,8 @@ class Scene:
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """The laser's light, the fluorescence, and the photons/s that go straight to the lens."""
         assert laser.position_mm and laser.direction and laser.wavelength_nm
-        photons_per_s = (
-            laser.power_mw * 1e-3 * laser.wavelength_nm * 1e-9 / (constants.h * constants.c)
-        )
+        watt_metres = laser.power_mw * 1e-3 * laser.wavelength_nm * 1e-9
+        photons_per_s = watt_metres / (constants.h * constants.c)
         rng = self._specimen.random(f"{position} {laser.position_mm}")
         look, (beam, missed) = self._look(position), self._beam(position, laser, rng)
         aim = unit(np.array(laser.direction)) @ unit(self._camera.position_mm - laser.position_mm)
@@ -127,9 +127,8 @@ class Scene:
         on_skin, albedo, points = self._cast(starts, directions)
         passed = PIGMENT_TRANSMITTANCE ** sample(self._body.pigment, points)
         arriving = Photons(points, directions[on_skin], passed / count)
-        entered = enter_skin(
-            arriving, normals(self._body.skin, points), self._specimen.phantom.refractive_index
-        )
+        outwards = normals(self._body.skin, points)
+        entered = enter_skin(arriving, outwards, self._specimen.phantom.refractive_index)
         return entered, float(np.mean(~on_skin & np.isnan(albedo)))
 
     def _looked(self, position: StagePosition) -> Look:
@@ -175,9 +174,8 @@ class Scene:
         """In the scanner frame, (rays for each pixel × rows × columns, 3)."""
         steps = (np.arange(self._rays_across) + 0.5) / self._rays_across - 0.5
         centres = np.moveaxis(np.indices(self._camera.shape)[::-1], 0, -1)
-        return np.array(
-            [self._camera.rays(centres + np.array([u, v])) for u in steps for v in steps]
-        ).reshape(-1, 3)
+        rays = [self._camera.rays(centres + np.array([u, v])) for u in steps for v in steps]
+        return np.reshape(rays, (-1, 3))
 
     @cached_property
     def _light(self) -> Light:

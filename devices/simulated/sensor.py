@@ -3,7 +3,7 @@
 import numpy as np
 
 from fmtct.configs.cameras import Sensor
-from fmtct.devices.drivers.protocols import FULL_SCALE_COUNTS, Counts
+from fmtct.devices.drivers.protocols import Counts, as_counts
 
 DARK_DOUBLES_EVERY_C = 7.0
 COSMIC_RAYS_PER_S = 0.06
@@ -26,17 +26,15 @@ def read_out(
     warmth = 0.0 if temperature_c is None else temperature_c - sensor.rated_at_c
     dark = sensor.dark_electrons_per_s * exposure_s * 2 ** (warmth / DARK_DOUBLES_EVERY_C)
     well = sensor.full_well_electrons * binned
-    charge = rng.poisson(
-        np.minimum(electrons + binned * (dark + sensor.clock_induced_electrons), 2 * well)
-    )
+    mean = electrons + binned * (dark + sensor.clock_induced_electrons)
+    charge = rng.poisson(np.minimum(mean, 2 * well))  # numpy refuses a huge mean
     struck = rng.integers(charge.size, size=rng.poisson(COSMIC_RAYS_PER_S * exposure_s))
     charge.flat[struck] += rng.integers(*COSMIC_ELECTRONS, len(struck))
     charge = np.minimum(charge, well)
     if em_gain > 1:
         charge = rng.gamma(charge, em_gain)  # each electron's own gain is exponential
     read = charge + rng.normal(0, sensor.read_noise_electrons, charge.shape)
-    counts = read / electrons_per_count + sensor.offset_counts + creep_counts
-    return np.clip(np.rint(counts), 0, FULL_SCALE_COUNTS).astype(np.uint16)
+    return as_counts(read / electrons_per_count + sensor.offset_counts + creep_counts)
 
 
 def flat_field(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:

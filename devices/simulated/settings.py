@@ -25,13 +25,13 @@ class Flaws(Model):
     """How the instrument differs from its scanner file. The defaults are a working scanner's."""
 
     laser_offset_mm: Shift = 0.6
-    focal_error: Annotated[Number, Field(ge=0, le=0.1)] = 0.004
+    focal_error: Annotated[Number, Field(ge=0, le=0.1)] = 0.004  # relative
     axis_offset_px: Annotated[Number, Field(ge=0, le=20)] = 0.6
-    angle_error_deg: Annotated[Number, Field(ge=0, le=5)] = 0.15
-    laser_drift: Share = 0.02
+    angle_error_deg: Annotated[Number, Field(ge=0, le=5)] = 0.15  # a standard deviation
+    laser_drift: Share = 0.02  # of the power, from frame to frame
     baseline_creep_counts: Annotated[Number, Field(ge=0, le=1000)] = 2.0
-    halo: Share = 0.015
-    uneven_wall: bool = True
+    halo: Share = 0.015  # of the light, which the lens spreads
+    uneven_wall: bool = True  # grey and with a bright bar, behind the subject
 
 
 NO_FLAWS = Flaws.model_validate(dict.fromkeys(Flaws.model_fields, 0))

@@ -6,6 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from fmtct.configs.phantoms import Tissue
 from fmtct.core.volume import Volume
@@ -36,10 +37,7 @@ def rulers(box_mm: ArrayLike, voxel_mm: float) -> list[np.ndarray]:
     """The voxel centres of a grid that fills a box, (2, 3)."""
     low, high = np.asarray(box_mm, float)
     counts = np.rint((high - low) / voxel_mm).astype(int)
-    return [
-        start + (np.arange(count) + 0.5) * voxel_mm
-        for start, count in zip(low, counts, strict=True)
-    ]
+    return [low[axis] + (np.arange(counts[axis]) + 0.5) * voxel_mm for axis in range(3)]
 
 
 def rulers_of(volume: Volume) -> list[np.ndarray]:
@@ -47,10 +45,18 @@ def rulers_of(volume: Volume) -> list[np.ndarray]:
     return [start + step * np.arange(count) for start, step, count in grid]
 
 
+def shape_of(axes: Axes) -> list[int]:
+    return [len(axis) for axis in axes]
+
+
 def on_rulers(values: np.ndarray, axes: Axes) -> Volume:
-    return Volume(
-        values, np.array([axis[1] - axis[0] for axis in axes]), np.array([axis[0] for axis in axes])
-    )
+    first, second = (np.array([axis[n] for axis in axes]) for n in (0, 1))
+    return Volume(values, second - first, first)
+
+
+def voxel_centres(volume: Volume) -> np.ndarray:
+    """(voxels, 3), in the order of the flattened values."""
+    return volume.position_mm(np.indices(volume.values.shape).reshape(3, -1).T)
 
 
 def coordinates(axes: Axes) -> Axes:
@@ -58,18 +64,15 @@ def coordinates(axes: Axes) -> Axes:
 
 
 def ellipsoid(at: Axes, centre_mm: ArrayLike, radii_mm: ArrayLike) -> np.ndarray:
-    """Exact for a sphere, or else to first order near the surface. Two axes give an ellipse."""
-    radii = np.asarray(radii_mm, np.float32)
-    scaled = [
-        (axis - middle) / r
-        for axis, middle, r in zip(at, np.asarray(centre_mm, "f4"), radii, strict=True)
-    ]
+    """Exact for a sphere, or else to first order near the surface. Two axes give an ellipse.
+
+    distance = k (k - 1) / |x / r²|, with k = |x / r|, for x from the centre and radii r
+    """
+    centre, radii = np.asarray(centre_mm, np.float32), np.asarray(radii_mm, np.float32)
+    scaled = [(axis - middle) / r for axis, middle, r in zip(at, centre, radii, strict=True)]
     level = np.sqrt(sum(part**2 for part in scaled) + 1e-12)
-    slope = np.sqrt(
-        sum((part / r) ** 2 for part, r in zip(scaled, radii, strict=True))
-        + 1e-12 / radii.min() ** 2
-    )
-    return level * (level - 1) / slope
+    slope_squared = sum((part / r) ** 2 for part, r in zip(scaled, radii, strict=True))
+    return level * (level - 1) / np.sqrt(slope_squared + 1e-12 / radii.min() ** 2)
 
 
 def blend(a: np.ndarray, b: np.ndarray, fillet_mm: float) -> np.ndarray:
@@ -107,31 +110,21 @@ def lobed(centre_mm: ArrayLike, radius_mm: float, rng: np.random.Generator) -> V
 def balls(centres_mm: np.ndarray, radii_mm: np.ndarray) -> Volume:
     """The union of many small spheres: centres (n, 3), radii (n,)."""
     reach = radii_mm[:, None] + RIM_MM / 2
-    axes = rulers(
-        [(centres_mm - reach).min(axis=0), (centres_mm + reach).max(axis=0)], FINE_VOXEL_MM
-    )
-    distance = np.full([len(axis) for axis in axes], RIM_MM / 2, np.float32)
-    for centre, radius, half in zip(centres_mm, radii_mm, reach, strict=True):
-        box = _window(axes, centre - half, centre + half)
-        x, y, z = (
-            (axis[span] - middle) ** 2 for axis, span, middle in zip(axes, box, centre, strict=True)
-        )
-        distance[box] = np.minimum(
-            distance[box], np.sqrt(x[:, None, None] + y[:, None] + z) - radius
-        )
+    lows, highs = centres_mm - reach, centres_mm + reach
+    axes = rulers([lows.min(axis=0), highs.max(axis=0)], FINE_VOXEL_MM)
+    distance = np.full(shape_of(axes), RIM_MM / 2, np.float32)
+    for centre, radius, low, high in zip(centres_mm, radii_mm, lows, highs, strict=True):
+        box = _window(axes, low, high)
+        x, y, z = np.ix_(*(axes[n][box[n]] - centre[n] for n in range(3)))
+        distance[box] = np.minimum(distance[box], np.sqrt(x**2 + y**2 + z**2) - radius)
     return on_rulers(distance, axes)
 
 
 def trimmed(solid: Volume, rim_mm: float = RIM_MM) -> Volume:
     """Cut to the box that holds the solid and a rim."""
-    near = solid.values < rim_mm
-    spans = [np.flatnonzero(near.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    values = np.ascontiguousarray(
-        solid.values[tuple(slice(span[0], span[-1] + 1) for span in spans)]
-    )
-    return Volume(
-        values, solid.spacing_mm, solid.position_mm(np.array([span[0] for span in spans]))
-    )
+    [box] = ndimage.find_objects((solid.values < rim_mm).view(np.uint8))
+    part = solid.part(box)
+    return part.holding(np.ascontiguousarray(part.values))
 
 
 def resample(volume: Volume, axes: Axes) -> np.ndarray:
@@ -155,7 +148,7 @@ def paint(
     axes: Axes, background: ArrayLike, layers: Iterable[tuple[Volume, float]], edge_mm: float
 ) -> np.ndarray:
     """Give each solid its value, in order."""
-    canvas = np.full([len(axis) for axis in axes], background, np.float32)
+    canvas = np.full(shape_of(axes), background, np.float32)
     for solid, value in layers:
         box = _window(axes, *solid.bounds_mm)
         distance = resample(solid, [axis[span] for axis, span in zip(axes, box, strict=True)])
@@ -164,7 +157,4 @@ def paint(
 
 
 def _window(axes: Axes, low_mm: np.ndarray, high_mm: np.ndarray) -> tuple[slice, ...]:
-    return tuple(
-        slice(*axis.searchsorted((low, high)))
-        for axis, low, high in zip(axes, low_mm, high_mm, strict=True)
-    )
+    return tuple(slice(*axes[n].searchsorted((low_mm[n], high_mm[n]))) for n in range(3))

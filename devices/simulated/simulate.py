@@ -71,13 +71,12 @@ def simulate(
     landmarks    whether to write the markers' positions in the CT and in the frames.
     projections  whether the CT is the flat panel's projections, or a volume with `ct_voxel_mm`.
     truth        where the truth file goes, if not to `out/truth.yaml`.
+    say          is called with each line of progress.
     """
     out = Path(out).resolve()
     truth = Path(truth).resolve() if truth else out / "truth.yaml"
     phantom = subject if isinstance(subject, Phantom) else load_phantom(subject)
-    protocol = _named(
-        protocol if isinstance(protocol, ScanProtocol) else load_protocol(protocol), out, phantom
-    )
+    protocol = protocol if isinstance(protocol, ScanProtocol) else load_protocol(protocol)
     origin = config_path("scanners", "simulated" if isinstance(scanner, Scanner) else scanner)
     scanner = scanner if isinstance(scanner, Scanner) else load_yaml(origin, Scanner)
     _check(out, truth, ct_voxel_mm)
@@ -90,10 +89,10 @@ def simulate(
         connections = [only_connection(load_yaml(scanner_file, Scanner))]
         with connect(connections, scanner_file, get_args(Role)) as devices:
             if not projections:
-                devices["external_ct"] = ReadyCt(
-                    world.specimen, ct_voxel_mm, Path(scratch, "ct.nii.gz")
-                )
-            acquire(protocol, scanner_file, Devices(**devices), draft, say=say)
+                ct_file = Path(scratch, "ct.nii.gz")
+                devices["external_ct"] = ReadyCt(world.specimen, ct_voxel_mm, ct_file)
+            named = _named(protocol, out, phantom)
+            acquire(named, scanner_file, Devices(**devices), draft, say=say)
         positions = add_user_files(world, draft, ct_shift_mm, landmarks)
     write_truth(world, positions, truth, ct_shift_mm)
     return truth
@@ -111,11 +110,9 @@ def _draft_of(out: Path) -> Iterator[Path]:
 
 
 def _named(protocol: ScanProtocol, out: Path, phantom: Phantom) -> ScanProtocol:
-    names = {
-        "id": protocol.subject.id or out.name,
-        "kind": "phantom" if phantom.cylinder else "mouse",
-    }
-    return protocol.model_copy(update={"subject": protocol.subject.model_copy(update=names)})
+    subject, kind = protocol.subject, "phantom" if phantom.cylinder else "mouse"
+    named = subject.model_copy(update={"id": subject.id or out.name, "kind": kind})
+    return protocol.model_copy(update={"subject": named})
 
 
 def _check(out: Path, truth: Path, ct_voxel_mm: float) -> None:
@@ -123,14 +120,12 @@ def _check(out: Path, truth: Path, ct_voxel_mm: float) -> None:
         if path.is_file() or (path.is_dir() and any(path.iterdir())):
             raise InputError("it exists already", "Name another, or remove it", path)
     if truth.is_relative_to(out) and not truth.name.startswith("truth."):
-        raise InputError(
-            "it could replace a file of the scan", "Name it truth.yaml, or put it elsewhere", truth
-        )
+        remedy = "Name it truth.yaml, or put it elsewhere"
+        raise InputError("it could replace a file of the scan", remedy, truth)
     finest, coarsest = CT_VOXELS_MM
     if not finest <= ct_voxel_mm <= coarsest:
-        raise InputError(
-            f"CT voxels of {ct_voxel_mm:g} mm are out of range", f"Choose {finest} to {coarsest} mm"
-        )
+        cause = f"CT voxels of {ct_voxel_mm:g} mm are out of range"
+        raise InputError(cause, f"Choose {finest} to {coarsest} mm")
 
 
 def _write_scanner(scanner: Scanner, settings: SimulatorSettings, folder: Path) -> Path:
@@ -139,8 +134,7 @@ def _write_scanner(scanner: Scanner, settings: SimulatorSettings, folder: Path) 
     if not scanner.camera.flat:
         flat = flat_field((settings.pixels, settings.pixels), random_stream(settings.seed, "flat"))
         tifffile.imwrite(folder / "flat.tif", np.rint(FLAT_COUNTS * flat).astype(np.uint16))
-        scanner = scanner.model_copy(
-            update={"camera": scanner.camera.model_copy(update={"flat": folder / "flat.tif"})}
-        )
+        camera = scanner.camera.model_copy(update={"flat": folder / "flat.tif"})
+        scanner = scanner.model_copy(update={"camera": camera})
     write_yaml(folder / "scanner.yaml", scanner)
     return folder / "scanner.yaml"

@@ -12,20 +12,16 @@ RIBS, TRUE_RIBS = 13, 7  # the true ones reach the sternum
 
 def skeleton(cavity: Tube, rng: np.random.Generator) -> np.ndarray:
     thoracic = rng.uniform(19, 20) - np.cumsum(np.linspace(1.15, 1.85, RIBS))
-    cervical, lumbar_and_sacral = (
-        thoracic[0] + 1.2 * np.arange(6, 0, -1),
-        thoracic[-1] - 2.9 * np.arange(1, 10),
-    )
+    cervical = thoracic[0] + 1.2 * np.arange(6, 0, -1)
+    lumbar_and_sacral = thoracic[-1] - 2.9 * np.arange(1, 10)
     spine = _on_midline(cavity, 0, np.r_[cervical, thoracic, lumbar_and_sacral])
-    sternum = _on_midline(
-        cavity, np.pi, np.linspace(thoracic[0] - 1.5, rng.uniform(4.5, 5.5), TRUE_RIBS)
-    )
+    joints = np.linspace(thoracic[0] - 1.5, rng.uniform(4.5, 5.5), TRUE_RIBS)
+    sternum = _on_midline(cavity, np.pi, joints)
     rib_mm = rng.uniform(0.25, 0.32)
-    left = np.concatenate([*_ribs(cavity, thoracic, sternum[:, 2], rib_mm), *_girdles(cavity)])
+    left = np.concatenate([*_ribs(cavity, thoracic, joints, rib_mm), *_girdles(cavity)])
     xiphoid = _on_midline(cavity, np.pi, sternum[-1:, 2] - 3)
-    return np.concatenate(
-        [*_vertebrae(spine), _chain([*sternum, *xiphoid], 0.45), left, left * (-1, 1, 1, 1)]
-    )
+    right = left * (-1, 1, 1, 1)
+    return np.concatenate([*_vertebrae(spine), _chain([*sternum, *xiphoid], 0.45), left, right])
 
 
 def _on_midline(cavity: Tube, angle_rad: float, levels: np.ndarray) -> np.ndarray:
@@ -37,9 +33,8 @@ def _chain(corners: ArrayLike, radius_mm: float) -> np.ndarray:
     points = np.asarray(corners, float)
     run = np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
     stops = np.linspace(0, run[-1], 2 + int(run[-1] / radius_mm))
-    return np.column_stack(
-        [*(np.interp(stops, run, axis) for axis in points.T), np.full(len(stops), radius_mm)]
-    )
+    centres = [np.interp(stops, run, axis) for axis in points.T]
+    return np.column_stack([*centres, np.full(len(stops), radius_mm)])
 
 
 def _vertebrae(centres: np.ndarray) -> Iterator[np.ndarray]:
@@ -75,8 +70,7 @@ def _girdles(cavity: Tube) -> Iterator[np.ndarray]:
     for corner in np.linspace((3.0, 5.0, 18.0), (6.3, 3.2, 14.5), 7):
         yield _chain([shoulder, corner], 0.28)
     yield _chain([shoulder, (9.0, -4.0, 15.5)], 0.6)
-    crest, hip = _on_midline(cavity, 0, np.array([-18.0, -25.0])) + np.array(
-        [(3.0, 0, 0), (3.6, -1.5, 0)]
-    )
+    spine = _on_midline(cavity, 0, np.array([-18.0, -25.0]))
+    crest, hip = spine + np.array([(3.0, 0, 0), (3.6, -1.5, 0)])
     yield _chain([crest, hip], 0.7)
     yield _chain([hip, (10.5, -4.0, -21.5)], 0.7)

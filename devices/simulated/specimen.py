@@ -26,6 +26,8 @@ LABELS = {tissue: number for number, tissue in enumerate((*ORGANS, "fat"), 1)}
 MARKER_RADIUS_MM = 0.5
 LIT_MM = 8.0  # what the seed places lies within this of the middle, along z
 CLEARANCE_MM = 1.5  # between such a thing and the skin, or a source
+CANDIDATE_PLACES, DEPTH_TOLERANCE_MM = 100_000, 0.1
+MOUNT_RANGES = (0, 0, np.pi), (0.04, 0.04, 0), (1, 1, 0.5)  # turn and tilt in rad, and shift in mm
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,10 @@ class Specimen:
 
     def holders(self, seen_by: str, skin: Volume) -> dict[Holder, Volume]:
         """Those that the `ct` or the `camera` sees. Only tape follows the `skin` of that time."""
+        body = self.body
         return {
             holder: holder_solid(
-                holder,
-                skin if holder == "tape" else self.body.skin,
-                self.body.field_mm,
-                self.random(holder),
+                holder, skin if holder == "tape" else body.skin, body.field_mm, self.random(holder)
             )
             for holder, where in self.phantom.holders.items()
             if where in (seen_by, "both")
@@ -75,9 +75,7 @@ def make_specimen(phantom: Phantom, seed: int, askew: bool = True) -> Specimen:
     if phantom.tumour:
         body = _with_tumour(phantom.tumour, body, sources, random_stream(seed, "tumour"))
     rng = random_stream(seed, "mount", phantom.visit)
-    turn, tilt, shift = (
-        askew * rng.uniform(-1, 1, (3, 3)) * [(0, 0, np.pi), (0.04, 0.04, 0), (1, 1, 0.5)]
-    )
+    turn, tilt, shift = askew * rng.uniform(-1, 1, (3, 3)) * MOUNT_RANGES
     rotation = rotation_about(tilt) @ rotation_about(turn)
     to_stage = Rigid("ct", "stage", rotation, shift - rotation @ body.field_mm.mean(axis=0))
     markers = _markers(body, phantom.markers, random_stream(seed, "markers", phantom.visit))
@@ -115,9 +113,8 @@ def _placed(
     centre_mm = source.centre_mm or _free_place(source, max(source.radii_mm), body, others, rng)
     placed = TrueSource(centre_mm=centre_mm, **source.model_dump(exclude={*Placement.model_fields}))
     if body.skin.sample(points_in(placed, 2000, rng)).max() > 0:
-        raise InputError(
-            f"the source at {centre_mm} is not wholly under the skin", "Move it, or shrink it"
-        )
+        cause = f"the source at {centre_mm} is not wholly under the skin"
+        raise InputError(cause, "Move it, or shrink it")
     return placed
 
 
@@ -143,7 +140,7 @@ def _free_place(
 ) -> Vector:
     low, high = body.field_mm.copy()
     low[2], high[2] = (low[2] + high[2]) / 2 + np.array([-LIT_MM, LIT_MM])
-    points = rng.uniform(low, high, (100_000, 3)).round(2)
+    points = rng.uniform(low, high, (CANDIDATE_PLACES, 3)).round(2)
     wanted = [where.organ] if where.organ else ["muscle", "fat", "liver", "stomach", "kidney"]
     labels = label_volume(body, 0.4).sample(points, order=0)
     free = np.isin(labels, [number for tissue, number in LABELS.items() if tissue in wanted])
@@ -154,16 +151,14 @@ def _free_place(
     skin = KDTree(body.skin.position_mm(marching_cubes(body.skin.values, 0)[0]))
     for batch in np.array_split(points[free], 100):
         depth = skin.query(batch)[0]
-        fits = (
-            np.abs(depth - where.depth_mm) < 0.1
-            if where.depth_mm
-            else depth > radius_mm + CLEARANCE_MM
-        )
+        if where.depth_mm:
+            fits = np.abs(depth - where.depth_mm) < DEPTH_TOLERANCE_MM
+        else:
+            fits = depth > radius_mm + CLEARANCE_MM
         if fits.any():
             return tuple(batch[fits][0].tolist())
-    raise InputError(
-        "the subject has no room for a source of that size, depth and organ", "Change one of them"
-    )
+    cause = "the subject has no room for a source of that size, depth and organ"
+    raise InputError(cause, "Change one of them")
 
 
 def _markers(body: Body, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -40,16 +40,14 @@ class Tube:
     def distance(self, at: Axes) -> np.ndarray:
         u, v, w = at
         half_width, middle, half_depth = self.section(w)
-        return ellipsoid([u / half_width, (v - middle) / half_depth], (0, 0), (1, 1)) * np.sqrt(
-            half_width * half_depth
-        )
+        unit_circle = ellipsoid([u / half_width, (v - middle) / half_depth], (0, 0), (1, 1))
+        return unit_circle * np.sqrt(half_width * half_depth)
 
     def around(self, angle_rad: np.ndarray, w: np.ndarray) -> np.ndarray:
         """Points (n, 3) on it. The angle runs from the back, by the left, to the belly at π."""
         half_width, middle, half_depth = self.section(w)
-        return np.column_stack(
-            [half_width * np.sin(angle_rad), middle + half_depth * np.cos(angle_rad), w]
-        )
+        u, v = half_width * np.sin(angle_rad), middle + half_depth * np.cos(angle_rad)
+        return np.column_stack([u, v, w])
 
 
 def skin_and_cavity(rng: np.random.Generator) -> tuple[Tube, Tube]:
@@ -69,9 +67,8 @@ class Posture:
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
         scale = rng.uniform(0.96, 1.05) * rng.uniform(0.96, 1.04, 3)
-        return cls(
-            scale, rng.uniform(-0.2, 0.2), rng.uniform(-0.004, 0.004), rng.uniform(-0.003, 0.003, 2)
-        )
+        roll_rad, twist_rad_per_mm = rng.uniform(-0.2, 0.2), rng.uniform(-0.004, 0.004)
+        return cls(scale, roll_rad, twist_rad_per_mm, rng.uniform(-0.003, 0.003, 2))
 
     def to_ct(self, points_mm: np.ndarray) -> np.ndarray:
         u, v, z = (points_mm * self.scale).T

@@ -26,26 +26,26 @@ class ScannerErrors(Model):
 
 
 class Truth(Model):
-    """Positions are in the CT frame. docs/how-to/simulator.md gives each key's meaning."""
+    """Positions are in the CT frame. Keys that a `Phantom` also has repeat its values."""
 
-    sources: tuple[TrueSource, ...]
+    sources: tuple[TrueSource, ...]  # a tumour is one if its uptake is given
     labels: NamedPath
-    tissues: dict[int, str]
+    tissues: dict[int, str]  # of the labels
     ct_to_stage: RigidMatrix
     markers_mm: tuple[Vector, ...] = ()
-    optics: dict[str, tuple[Number, Number, Number, Number]]
+    optics: dict[str, tuple[Number, Number, Number, Number]]  # as in a `Phantom`, but true
 
-    map: NamedPath | None = None
-    organ_yield_mm2: dict[str, Number] = Field(default_factory=dict)
-    label_yield_mm2: dict[str, Number] = Field(default_factory=dict)
-    yield_per_mm: dict[str, Number] = Field(default_factory=dict)
+    map: NamedPath | None = None  # of the yield, in 1/mm, if there is a probe
+    organ_yield_mm2: dict[str, Number] = Field(default_factory=dict)  # liver and kidneys, likewise
+    label_yield_mm2: dict[str, Number] = Field(default_factory=dict)  # each label's integral
+    yield_per_mm: dict[str, Number] = Field(default_factory=dict)  # each tissue's mean
     background_yield_per_mm: Number = 0.0
     uptake_per_mm: dict[str, Number] | None = None
     filter_leak: Number
     bleaching_per_view: Number = 0.0
 
     sag_mm: Number = 0.0
-    moved_mm: Number = 0.0
-    motion: NamedPath | None = None
+    moved_mm: Number = 0.0  # RMS
+    motion: NamedPath | None = None  # a table of points, before and after
     slip_mm_per_view: Number = 0.0
     scanner_errors: ScannerErrors | None = None

@@ -14,13 +14,7 @@ from fmtct.devices.simulated.grids import splat
 from fmtct.devices.simulated.randomness import random_stream
 from fmtct.devices.simulated.settings import NO_FLAWS
 from fmtct.devices.simulated.shapes import FINE_VOXEL_MM, rulers_of
-from fmtct.devices.simulated.specimen import (
-    LABELS,
-    Specimen,
-    labels_of,
-    points_in,
-    tissue_volume,
-)
+from fmtct.devices.simulated.specimen import LABELS, Specimen, labels_of, points_in, tissue_volume
 from fmtct.devices.simulated.truth import TrueSource, Truth
 from fmtct.devices.simulated.user_files import write_shifted
 from fmtct.devices.simulated.world import World
@@ -29,6 +23,7 @@ from fmtct.registration.geometry.transforms import Rigid, StagePosition
 
 CLEARING_ORGANS = ("liver", "kidney")
 MOTION_SPACING_VOXELS = 10
+POINTS_PER_SOURCE = 20_000  # that carry its dye into the map
 STATED_KEYS = {
     "background_yield_per_mm",
     "uptake_per_mm",
@@ -111,7 +106,7 @@ def _amounts(
     """The integral over each label, sources included. With a probe, also the whole map."""
     amounts, rng = dye.values * dye.voxel_mm3, random_stream(specimen.seed, "map")
     for source in specimen.sources:
-        points = points_in(source, 20_000, rng)
+        points = points_in(source, POINTS_PER_SOURCE, rng)
         amounts += splat(dye, points, np.full(len(points), source.yield_mm2 / len(points)))
     sums = np.bincount(labels.values.ravel(), amounts.ravel())
     by_label = {name: _rounded(sums[n]) for name, n in LABELS.items() if (labels.values == n).any()}
@@ -135,10 +130,8 @@ def _motion(
     after = specimen.seen_at(before)
     rows = np.hstack([before + ct_shift_mm, after + ct_shift_mm]).round(3).tolist()
     write_csv(path, ("x", "y", "z", "seen_x", "seen_y", "seen_z"), rows)
-    return {
-        "moved_mm": _rounded(np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1)))),
-        "motion": path,
-    }
+    rms_mm = np.sqrt(np.mean(np.sum((after - before) ** 2, axis=1)))
+    return {"moved_mm": _rounded(rms_mm), "motion": path}
 
 
 def _rounded(value: float) -> float:

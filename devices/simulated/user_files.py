@@ -18,14 +18,7 @@ from fmtct.io.volumes.files import write_volume
 from fmtct.registration.geometry.transforms import StagePosition
 
 CLICK_ERROR_PX, PICK_ERROR_MM = 0.3, 0.05
-OPTICS_HEADER = (
-    "tissue",
-    "mua_excitation",
-    "musp_excitation",
-    "mua_emission",
-    "musp_emission",
-    "n",
-)
+OPTICS_COLUMNS = ("mua_excitation", "musp_excitation", "mua_emission", "musp_emission")
 
 
 def add_user_files(
@@ -43,7 +36,7 @@ def add_user_files(
     if phantom.optics:
         rows = [(name, *phantom.optics[name], phantom.refractive_index) for name in phantom.organs]
         added["optics"] = scan / "optics.csv"
-        write_csv(added["optics"], OPTICS_HEADER, rows)
+        write_csv(added["optics"], ("tissue", *OPTICS_COLUMNS, "n"), rows)
     if phantom.cylinder:
         labels = label_volume(world.specimen.body, FINE_VOXEL_MM)
         keys = {

@@ -13,9 +13,10 @@ from fmtct.devices.simulated.optics import true_optics
 from fmtct.devices.simulated.scene import Scene
 from fmtct.devices.simulated.settings import SimulatorSettings
 from fmtct.devices.simulated.specimen import make_specimen
+from fmtct.devices.simulated.truth import ScannerErrors
 from fmtct.devices.simulated.xray import attenuation, transmission
 from fmtct.io.scan.instrument import Filter
-from fmtct.io.scan.scanner_file import LaserSettings, Scanner
+from fmtct.io.scan.scanner_file import CameraSettings, LaserSettings, Scanner
 from fmtct.registration.geometry.camera import Camera
 from fmtct.registration.geometry.transforms import StagePosition
 
@@ -24,47 +25,18 @@ KEPT_PROJECTIONS = 8
 
 class World:
     def __init__(self, scanner: Scanner, settings: SimulatorSettings) -> None:
-        lens, laser = scanner.camera, scanner.laser
-        if not (
-            lens.matrix
-            and lens.position_mm
-            and lens.look_at_mm
-            and lens.up
-            and lens.electrons_per_count
-        ):
-            raise InputError(
-                "a simulated camera must be calibrated",
-                "Give its matrix, pose and electrons_per_count",
-            )
+        laser = scanner.laser
         if not (laser and laser.position_mm and laser.direction and laser.wavelength_nm):
-            raise InputError(
-                "a simulated scanner needs a laser",
-                "Give its position_mm, direction and wavelength_nm",
-            )
+            remedy = "Give its position_mm, direction and wavelength_nm"
+            raise InputError("a simulated scanner needs a laser", remedy)
         assert scanner.drivers and isinstance(settings.subject, Phantom), "`shared` loads it"
         self.settings, self.instrument, self._laser = settings, scanner.drivers, laser
         self._laser_nm = laser.wavelength_nm
-        shape = (settings.pixels, settings.pixels)
         self.specimen = make_specimen(settings.subject, settings.seed, settings.askew)
         self.errors = draw_errors(settings.flaws, self.specimen.random("scanner"))
-        matrix = np.array(lens.matrix)
-        matrix[:2, :2] *= self.errors.focal_scale
-        matrix[0, 2] += self.errors.axis_offset_px
-        self.camera = Camera.looking_at(
-            matrix,
-            lens.distortion,
-            lens.position_mm,
-            lens.look_at_mm,
-            lens.up,
-            shape,
-            lens.flip,
-        )
-        bands = (
-            band.wavelength_nm
-            for band in self.instrument.filters.values()
-            if not self.passes_laser(band)
-        )
-        emission_nm = next(bands, None) or self._laser_nm
+        self.camera = _true_camera(scanner.camera, self.errors, settings.pixels)
+        bands = [band for band in self.instrument.filters.values() if not self.passes_laser(band)]
+        emission_nm = (bands[0].wavelength_nm if bands else None) or self._laser_nm
         self.optics = true_optics(settings.subject, settings.seed, self._laser_nm, emission_nm)
         self.projection = lru_cache(KEPT_PROJECTIONS)(self._projection)
 
@@ -117,6 +89,17 @@ class World:
         return transmission(
             self._attenuation, to_subject, geometry, settings.panel_pixels, settings.axis_offset_px
         )
+
+
+def _true_camera(lens: CameraSettings, errors: ScannerErrors, pixels: int) -> Camera:
+    position, look_at, up = lens.position_mm, lens.look_at_mm, lens.up
+    if not (lens.matrix and position and look_at and up and lens.electrons_per_count):
+        remedy = "Give its matrix, pose and electrons_per_count"
+        raise InputError("a simulated camera must be calibrated", remedy)
+    matrix, shape = np.array(lens.matrix), (pixels, pixels)
+    matrix[:2, :2] *= errors.focal_scale
+    matrix[0, 2] += errors.axis_offset_px
+    return Camera.looking_at(matrix, lens.distortion, position, look_at, up, shape, lens.flip)
 
 
 _last: dict[str, World] = {}

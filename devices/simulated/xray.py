@@ -48,9 +48,8 @@ def ct_volume(specimen: Specimen, voxel_mm: float) -> Volume:
     rng, slabs = specimen.random("ct"), []
     for part in np.array_split(x, 1 + len(x) * len(y) * len(z) // SLAB_VOXELS):
         slab = _hounsfield(specimen, [part, y, z])
-        slabs.append(
-            np.rint(slab + NOISE_HU * rng.standard_normal(slab.shape, np.float32)).astype(np.int16)
-        )
+        noise = NOISE_HU * rng.standard_normal(slab.shape, np.float32)
+        slabs.append(np.rint(slab + noise).astype(np.int16))
     return on_rulers(np.concatenate(slabs), axes)
 
 
@@ -68,11 +67,10 @@ def transmission(
     axis_offset_px: float,
 ) -> np.ndarray:
     """The share of the X-rays that reaches each pixel of the panel."""
-    rays = panel_rays(
-        shape, geometry.pixel_mm, geometry.source_to_detector_mm, axis_offset_px
-    ).reshape(-1, 3)
+    rays = panel_rays(shape, geometry.pixel_mm, geometry.source_to_detector_mm, axis_offset_px)
+    rays = to_subject.turn(rays.reshape(-1, 3))
     source = to_subject.apply(np.array([-geometry.source_to_axis_mm, 0, 0]))
-    return np.exp(-line_integrals(volume, source, to_subject.turn(rays))).reshape(shape)
+    return np.exp(-line_integrals(volume, source, rays)).reshape(shape)
 
 
 def _hounsfield(specimen: Specimen, axes: Axes) -> np.ndarray:
@@ -82,10 +80,7 @@ def _hounsfield(specimen: Specimen, axes: Axes) -> np.ndarray:
     values = paint(axes, AIR_HU, around, EDGE_MM)
     inside = paint(axes, 0, [(body.skin, 1)], EDGE_MM)
     values += inside * (body.painted(axes, HOUNSFIELD, EDGE_MM) - values)
-    layers = [
-        (bead(source.centre_mm, source.radii_mm), BEAD_HU)
-        for source in specimen.sources
-        if source.in_ct
-    ]
+    shown = [source for source in specimen.sources if source.in_ct]
+    layers = [(bead(source.centre_mm, source.radii_mm), BEAD_HU) for source in shown]
     layers += [(bead(centre, [MARKER_RADIUS_MM] * 3), STEEL_HU) for centre in specimen.markers_mm]
     return paint(axes, values, layers, EDGE_MM)

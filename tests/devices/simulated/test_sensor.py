@@ -22,16 +22,14 @@ def test_em_gain_has_an_excess_noise_factor_of_root_two():
 @pytest.mark.parametrize("sensor", [IXON, PIXIS])
 @pytest.mark.parametrize("mean", [0, 5000])
 def test_without_gain_the_noise_is_shot_and_read_noise(sensor, mean):
-    assert electrons_read(mean, sensor).var() == pytest.approx(
-        mean + sensor.read_noise_electrons**2, rel=0.04
-    )
+    expected = mean + sensor.read_noise_electrons**2
+    assert electrons_read(mean, sensor).var() == pytest.approx(expected, rel=0.04)
 
 
 def test_clock_induced_charge_shows_in_amplified_darks():
     above_half_an_electron = (electrons_read(0, pixels=1024, em_gain=1000) > 0.5).mean()
-    assert above_half_an_electron == pytest.approx(
-        IXON.clock_induced_electrons * np.exp(-0.5), rel=0.12
-    )
+    expected = IXON.clock_induced_electrons * np.exp(-0.5)
+    assert above_half_an_electron == pytest.approx(expected, rel=0.12)
 
 
 def test_cooling_removes_the_dark_current():
@@ -43,9 +41,7 @@ def test_cooling_removes_the_dark_current():
 
 
 def test_the_well_and_the_converter_saturate():
-    assert electrons_read(1e20, pixels=1024).mean() == pytest.approx(
-        IXON.full_well_electrons, rel=1e-4
-    )
-    assert (electrons_read(1e4, em_gain=300) * 300 / 2 + IXON.offset_counts).min() == pytest.approx(
-        65535
-    )
+    flooded = electrons_read(1e20, pixels=1024)
+    assert flooded.mean() == pytest.approx(IXON.full_well_electrons, rel=1e-4)
+    counts = electrons_read(1e4, em_gain=300) * 300 / 2 + IXON.offset_counts
+    assert counts.min() == pytest.approx(65535)

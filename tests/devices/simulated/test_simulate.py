@@ -27,13 +27,11 @@ from fmtct.io.volumes.files import read_volume
 from fmtct.pipeline.cli.main import app
 from fmtct.registration.geometry.camera import Camera
 from fmtct.registration.geometry.transforms import Rigid, StagePosition
+from tests.devices.simulated.test_specimen import bright_centres_mm
 
-ROD = {
-    "cylinder": {"radius_mm": 6, "height_mm": 20},
-    "sources": [{"centre_mm": [1, 2, 10]}],
-    "optics_spread": 0,
-}
-SMALL = load_phantom("mouse").changed(**ROD)
+SMALL = load_phantom("mouse").changed(
+    cylinder={"radius_mm": 6, "height_mm": 20}, sources=[{"centre_mm": [1, 2, 10]}], optics_spread=0
+)
 
 
 def quick(folder, subject=SMALL, protocol=None, scanner=None, **options):
@@ -48,12 +46,20 @@ def quick(folder, subject=SMALL, protocol=None, scanner=None, **options):
 
 
 def born_ratios(scan):
-    return np.array(
-        [
-            np.nansum(v.fluorescence.signal) / np.nansum(v.excitation.signal)
-            for v in correct_views(scan)
-        ]
-    )
+    frames = [(view.fluorescence.signal, view.excitation.signal) for view in correct_views(scan)]
+    return np.divide(*np.nansum(frames, axis=(2, 3)).T)
+
+
+def clicked_markers(scan, truth, matrix, angles_deg):
+    """Each click's view, its pixel, and where the truth puts its marker."""
+    lens, to_stage = scan.scanner.camera, Rigid.from_matrix("ct", "stage", truth.ct_to_stage)
+    pose, shape = (lens.position_mm, lens.look_at_mm, lens.up), correct_views(scan)[0].stored_size
+    camera = Camera.looking_at(matrix, lens.distortion, *pose, shape)
+    on_stage = to_stage.apply(np.array(truth.markers_mm))
+    for click in csv.DictReader(scan.landmarks.frames.read_text().splitlines()):
+        view, marker_mm = int(click["view"]), on_stage[int(click["name"][1:]) - 1]
+        turned = StagePosition(angles_deg[view], scan.views[view].lift_mm).stage_to_scanner
+        yield view, (float(click["u"]), float(click["v"])), camera.project(turned.apply(marker_mm))
 
 
 def test_the_truth_agrees_with_the_ct_the_clicks_and_the_white_frames(simulated_scan):
@@ -63,23 +69,12 @@ def test_the_truth_agrees_with_the_ct_the_clicks_and_the_white_frames(simulated_
     lungs = labels.position_mm(np.argwhere(labels.values == 4)[::50])
     assert truth.tissues[4] == "lung" and np.median(ct.sample(lungs)) == pytest.approx(-550, abs=20)
 
-    camera = Camera.looking_at(
-        lens.matrix, lens.distortion, lens.position_mm, lens.look_at_mm, lens.up, (128, 128)
-    )
-    on_stage = Rigid.from_matrix("ct", "stage", truth.ct_to_stage).apply(np.array(truth.markers_mm))
-    clicks, views = (
-        list(csv.DictReader(scan.landmarks.frames.read_text().splitlines())),
-        correct_views(scan),
-    )
+    clicks = list(clicked_markers(scan, truth, lens.matrix, [v.angle_deg for v in scan.views]))
+    whites = [view.white for view in correct_views(scan)]
     assert len(clicks) >= 12
-    for click in clicks:
-        view, white = scan.views[int(click["view"])], views[int(click["view"])].white
-        marker = StagePosition(view.angle_deg, view.lift_mm).stage_to_scanner.apply(
-            on_stage[int(click["name"][1:]) - 1]
-        )
-        u, v = camera.project(marker)
-        assert (u, v) == pytest.approx((float(click["u"]), float(click["v"])), abs=1.2)
-        assert white[round(v), round(u)] < 0.35 * white.max()
+    for view, clicked, (u, v) in clicks:
+        assert (u, v) == pytest.approx(clicked, abs=1.2)
+        assert whites[view][round(v), round(u)] < 0.35 * whites[view].max()
 
 
 def test_a_seed_gives_the_same_frames_and_another_seed_others(tmp_path):
@@ -104,9 +99,8 @@ def test_the_dye_bleaches_from_view_to_view(tmp_path):
 
 
 def test_the_subject_slips_from_view_to_view(tmp_path):
-    scan, _ = quick(
-        tmp_path, SMALL.changed(slip_mm_per_view=2), {"views": [{"angles_deg": [0, 360]}]}
-    )
+    twice = {"views": [{"angles_deg": [0, 360]}]}
+    scan, _ = quick(tmp_path, SMALL.changed(slip_mm_per_view=2), twice)
     first, second = (
         ndimage.center_of_mass(view.white - view.white[0, 0])[0] for view in correct_views(scan)
     )
@@ -114,29 +108,19 @@ def test_the_subject_slips_from_view_to_view(tmp_path):
 
 
 def test_a_glowing_source_needs_no_laser(tmp_path):
-    glowing = SMALL.changed(
-        sources=[{"centre_mm": [1, 2, 10], "yield_mm2": 0, "glow_photons_per_s": 1e10}]
-    )
-    scan, truth = quick(
-        tmp_path,
-        glowing,
-        {"laser": False, "excitation": None},
-        simulated_scanner(64, "pixis-2048b"),
-    )
+    source = {"centre_mm": [1, 2, 10], "yield_mm2": 0, "glow_photons_per_s": 1e10}
+    protocol, scanner = {"laser": False, "excitation": None}, simulated_scanner(64, "pixis-2048b")
+    scan, truth = quick(tmp_path, SMALL.changed(sources=[source]), protocol, scanner)
+    assert (scan.views[0].laser, scan.views[0].fluorescence.em_gain) == (None, 1)
+    assert truth.sources[0].glow_photons_per_s == 1e10
     frame = correct_views(scan)[0].fluorescence
-    assert (
-        scan.views[0].laser is None
-        and frame.em_gain == 1
-        and truth.sources[0].glow_photons_per_s == 1e10
-    )
     assert np.nanmax(frame.signal / np.sqrt(frame.variance)) > 10
 
 
 def test_in_reflection_the_spot_follows_the_beam(tmp_path):
     views = [{"angles_deg": [0], "beam_shifts_mm": [[0, -4], [0, 4]]}]
-    scan, _ = quick(
-        tmp_path, SMALL.changed(markers=0), {"views": views}, simulated_scanner(64, reflection=True)
-    )
+    scanner = simulated_scanner(64, reflection=True)
+    scan, _ = quick(tmp_path, SMALL.changed(markers=0), {"views": views}, scanner)
     low, high = (
         ndimage.center_of_mass(np.nan_to_num(view.excitation.signal) ** 2)[0]
         for view in correct_views(scan)
@@ -171,13 +155,8 @@ def test_a_flawed_scanner_keeps_its_file_and_errs_as_the_truth_says(tmp_path):
 
     matrix = np.array(lens.matrix) * [errors.focal_scale, errors.focal_scale, 1]
     matrix[0, 2] += errors.axis_offset_px
-    pose = (lens.position_mm, lens.look_at_mm, lens.up)
-    camera = Camera.looking_at(matrix, lens.distortion, *pose, (64, 64))
-    on_stage = Rigid.from_matrix("ct", "stage", truth.ct_to_stage).apply(np.array(truth.markers_mm))
-    for click in csv.DictReader(scan.landmarks.frames.read_text().splitlines()):
-        turned = StagePosition(errors.angles_deg[int(click["view"])]).stage_to_scanner
-        pixel = camera.project(turned.apply(on_stage[int(click["name"][1:]) - 1]))
-        assert pixel == pytest.approx((float(click["u"]), float(click["v"])), abs=1)
+    for _, clicked, pixel in clicked_markers(scan, truth, matrix, errors.angles_deg):
+        assert pixel == pytest.approx(clicked, abs=1)
 
 
 def test_the_halo_takes_its_share_of_the_light_far_from_a_spot():
@@ -221,49 +200,28 @@ def test_a_beam_that_misses_floods_the_camera_and_the_gain_stays_off(tmp_path):
 
 def test_projections_give_a_volume_with_everything_where_the_truth_has_it(tmp_path):
     scanner = with_settings(simulated_scanner(pixels=64), panel_pixels=(120, 96))
-    scan, truth = quick(
-        tmp_path, SMALL, {"ct": {"projections": 60, "flats": 4}}, scanner, projections=True
-    )
+    protocol = {"ct": {"projections": 60, "flats": 4}}
+    scan, truth = quick(tmp_path, SMALL, protocol, scanner, projections=True)
     ct, labels = read_ct(scan.ct), read_volume(scan.ct.labels, labels=True)
-    steel, count = ndimage.label(ct.values > 0.14)
-    centres = ct.position_mm(
-        np.array(ndimage.center_of_mass(ct.values, steel, range(1, count + 1)))
-    )
-    assert centres[centres[:, 2].argsort()] == pytest.approx(np.array(truth.markers_mm), abs=0.05)
-    assert np.median(
-        ct.sample(labels.position_mm(np.argwhere(labels.values)[::20]))
-    ) == pytest.approx(0.0364, rel=0.02)
+    assert bright_centres_mm(ct, 0.14) == pytest.approx(np.array(truth.markers_mm), abs=0.05)
+    muscle = ct.sample(labels.position_mm(np.argwhere(labels.values)[::20]))
+    assert np.median(muscle) == pytest.approx(0.0364, rel=0.02)
     assert np.array(truth.ct_to_stage) == pytest.approx(np.eye(3, 4))
 
 
 def test_the_command_writes_the_truth_where_asked_and_overwrites_nothing(tmp_path):
     write_yaml(tmp_path / "rod.yaml", SMALL)
     write_yaml(tmp_path / "scanner.yaml", simulated_scanner(pixels=64))
-    options = [
-        "--protocol",
-        "short",
-        "--photons",
-        "0.01",
-        "--scanner",
-        f"{tmp_path}/scanner.yaml",
-        "--no-landmarks",
-    ]
-    command = [
-        "simulate",
-        f"{tmp_path}/rod.yaml",
-        *options,
-        "--truth",
-        f"{tmp_path}/truth/rod.yaml",
-        "-o",
-    ]
+    command = ["simulate", f"{tmp_path}/rod.yaml", "--protocol", "short", "--photons", "0.01"]
+    command += ["--scanner", f"{tmp_path}/scanner.yaml", "--no-landmarks"]
+    command += ["--truth", f"{tmp_path}/truth/rod.yaml", "-o"]
     assert CliRunner().invoke(app, [*command, f"{tmp_path}/rod"]).exit_code == 0
     scan = load_scan(tmp_path / "rod")
     assert (scan.subject.id, scan.subject.kind, scan.landmarks.frames) == ("rod", "phantom", None)
     assert load_yaml(tmp_path / "truth" / "rod.yaml", Truth).labels.is_file()
     assert yaml.safe_load((tmp_path / "truth" / "rod.yaml").read_text())["tissues"][1] == "muscle"
-    assert "exists already" in str(
-        CliRunner().invoke(app, [*command, f"{tmp_path}/again"]).exception
-    )
+    refused = CliRunner().invoke(app, [*command, f"{tmp_path}/again"])
+    assert "exists already" in str(refused.exception)
     assert not (tmp_path / "again").exists()
 
 

@@ -23,6 +23,13 @@ def organs(seed, **changes):
     }
 
 
+def bright_centres_mm(ct, threshold):
+    """Of the parts above a threshold, from the lowest up."""
+    parts, count = ndimage.label(ct.values > threshold)
+    centres = np.array(ndimage.center_of_mass(ct.values, parts, range(1, count + 1)))
+    return ct.position_mm(centres[centres[:, 2].argsort()])
+
+
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_the_mouses_organs_have_a_mouses_sizes_and_places(seed):
     found = organs(seed)
@@ -45,19 +52,15 @@ def test_the_mouses_organs_have_a_mouses_sizes_and_places(seed):
 
 def test_a_seed_varies_the_mouse_and_the_sources_do_not():
     assert abs(len(organs(0)["liver"]) - len(organs(1)["liver"])) > 100
-    one, other = (
-        make_specimen(MOUSE, 3),
-        make_specimen(MOUSE.changed(sources=[{"organ": "liver"}, {"depth_mm": 8}]), 3),
-    )
+    one = make_specimen(MOUSE, 3)
+    other = make_specimen(MOUSE.changed(sources=[{"organ": "liver"}, {"depth_mm": 8}]), 3)
     assert np.array_equal(one.body.skin.values, other.body.skin.values)
     assert np.array_equal(one.markers_mm, other.markers_mm)
     in_liver, deep = (np.array([source.centre_mm]) for source in other.sources)
     assert label_volume(other.body, 0.4).sample(in_liver, order=0) == LABELS["liver"]
-    air = label_volume(other.body, 0.2)
-    nearest_air_mm = np.linalg.norm(
-        air.position_mm(np.argwhere(air.values == 0)) - deep, axis=1
-    ).min()
-    assert nearest_air_mm == pytest.approx(8, abs=0.25)
+    labels = label_volume(other.body, 0.2)
+    air_mm = labels.position_mm(np.argwhere(labels.values == 0))
+    assert np.linalg.norm(air_mm - deep, axis=1).min() == pytest.approx(8, abs=0.25)
 
 
 def test_organs_stray_and_the_bones_stay():
@@ -110,15 +113,10 @@ def test_the_ct_shows_markers_on_the_skin_and_only_the_beads_that_it_should():
     hidden = {"centre_mm": [-4, 4, 8], "radii_mm": [1, 2, 3], "in_ct": False}
     specimen = make_specimen(CYLINDER.changed(sources=[{"centre_mm": [-5, -4, 11]}, hidden]), 0)
     ct = ct_volume(specimen, 0.2)
-    steel, count = ndimage.label(ct.values > 3000)
-    centres = ct.position_mm(
-        np.array(ndimage.center_of_mass(ct.values, steel, range(1, count + 1)))
-    )
-    assert centres[centres[:, 2].argsort()] == pytest.approx(specimen.markers_mm, abs=0.04)
+    assert bright_centres_mm(ct, 3000) == pytest.approx(specimen.markers_mm, abs=0.04)
     assert np.hypot(*specimen.markers_mm[:, :2].T) == pytest.approx(10.5, abs=0.02)
-    assert ct.sample(np.array([(-5, -4, 11), (-4, 4, 8), (12, 12, 0)])) == pytest.approx(
-        [450, 40, -1000], abs=75
-    )
+    bead_hidden_and_air = ct.sample(np.array([(-5, -4, 11), (-4, 4, 8), (12, 12, 0)]))
+    assert bead_hidden_and_air == pytest.approx([450, 40, -1000], abs=75)
 
 
 @pytest.mark.parametrize(
@@ -135,10 +133,7 @@ def test_a_source_that_does_not_fit_is_refused(source, cause):
     [
         ("sources: [{centre_mm: [0, 0, 0], depth_mm: 3}]", "leaves no choice"),
         ("optics: {muscle: [0.02, 1, 0.02, 1]}", "optics lacks bone"),
-        (
-            "cylinder: {radius_mm: 10, height_mm: 30}\nuptake_per_mm: {liver: 1.0e-5}",
-            "has no liver",
-        ),
+        ("based_on: cylinder-a\nuptake_per_mm: {kidney: 1.0e-5}", "has no kidney"),
         ("sorces: []", "sources"),
         ("based_on: living-mose", "living-mouse"),
         ("based_on: living-mouse\nuptake_per_mm: {tumour: 1.0e-4}", "has no tumour"),
