@@ -18,6 +18,8 @@ SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32) / np.sqrt(np.float32(6))
 SAMPLES_ACROSS = 128
 BAND_RATIO = 3.0  # of the brightest to the dimmest level in a band
 BAND_PIXELS = 200  # the fewest that give a variance to about 15%
+MEDIAN_SCATTER = 2.33  # a variance from the median of n pixels has a relative error of this / √n
+MOST_ERROR = 0.15  # relative, of the shot noise: the fit is not used if its standard error is more
 CLEAR = 3.0  # how far shot noise must exceed the floor, and the level one electron's variance
 MOST_TEXTURE = 0.2  # of the level: grain coarser than this is noise
 
@@ -60,9 +62,10 @@ def photon_transfer(images: list[np.ndarray], floor: float) -> PhotonTransfer:
 
 def _fitted(levels: np.ndarray, per_count: np.ndarray, pixels: np.ndarray) -> PhotonTransfer:
     """Fit per_count = shot + texture × level, to bands that run from bright to dim."""
-    weights = np.sqrt(pixels) / per_count  # a variance's relative error falls as 1 / √pixels
-    shot, texture = nnls(np.column_stack([weights, weights * levels]), weights * per_count)[0]
-    if len(levels) > 2 and texture * levels[-1] < shot:
+    weights = np.sqrt(pixels) / (MEDIAN_SCATTER * per_count)  # 1 / each band's standard error
+    design = np.column_stack([weights, weights * levels])
+    shot, _ = nnls(design, weights * per_count)[0]
+    if len(levels) > 1 and np.linalg.norm(np.linalg.pinv(design)[0]) < MOST_ERROR * shot:
         return PhotonTransfer(float(shot), bright_enough=True, may_be_texture=False)
     # The bands do not tell the two apart. Texture only adds to the grain, so the least is a bound.
     is_fine = bool(per_count[-1] <= MOST_TEXTURE**2 * levels[-1])

@@ -8,6 +8,7 @@ from fmtct.devices.correction.dark import dark_from_background, dark_from_frames
 from fmtct.devices.correction.exposures import Exposure
 from fmtct.devices.correction.frames import correct_views
 from fmtct.devices.correction.noise import shot_variance_per_count
+from fmtct.devices.correction.photon_transfer import photon_transfer
 from fmtct.devices.correction.signal import correct_frame
 from fmtct.io.scan.folder import load_scan
 from fmtct.io.scan.scanner_file import CameraSettings
@@ -83,6 +84,13 @@ def two_channel_view(folder, stated_gain, texture, camera=None):
 def test_texture_is_not_taken_for_a_wrong_gain(tmp_path, texture):
     view = two_channel_view(tmp_path, 300, texture)
     assert (view.warnings, view.why_relative) == ((), None)
+
+
+def test_bright_textured_frames_give_the_gain_only_a_bound():
+    rng, rows = np.random.default_rng(6), np.indices((SIDE // 2, SIDE // 2))[0]
+    light = np.geomspace(5000, 25_000, SIDE // 2)[rows] * rng.normal(1, 0.01, rows.shape)
+    measured = photon_transfer([rng.normal(light, np.sqrt(0.2 * light)).astype("f4")], floor=10)
+    assert measured.may_be_texture and measured.variance_per_count > 0.2
 
 
 @pytest.mark.parametrize("camera", [{}, {"electrons_per_count": None}])
