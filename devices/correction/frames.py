@@ -43,9 +43,7 @@ class CorrectedView:
     fluorescence: CorrectedFrame
     excitation: CorrectedFrame | None
     white: np.ndarray | None  # uncorrected counts, NaN where the view's mask is 0
-    warnings: tuple[
-        str, ...
-    ]  # conflicts with a file's header or its noise, and what had to be assumed
+    warnings: tuple[str, ...]  # conflicts with a file's header or noise, and what was assumed
     why_relative: str | None  # why the scan's yield has no scale; the same in each view
     stored_size: tuple[int, int]  # (rows, columns) of the fluorescence frame in its file
     binning: int

@@ -11,7 +11,7 @@ from fmtct.devices.correction.photon_transfer import PhotonTransfer
 # Factors between measured and modelled shot noise, or between that ratio in the two channels.
 # Real EM gains stray from their setting by up to about 2, and the least EM gain, 2, shows as 4.
 FAR_OFF = 2.5
-SUSPECT = 1.5  # a gain that is 2 times off passes this, and the measurement's own error does not
+SUSPECT = 1.5  # sound simulated scans stay within 1.3, and a gain that is 2 times off does not
 NEARLY = 16.0  # a factor that is small against the square of an EM gain
 MOST_ELECTRONS_PER_COUNT = 100  # of any scientific camera
 

@@ -39,10 +39,11 @@ def photon_transfer(images: list[np.ndarray], floor: float) -> PhotonTransfer:
     """
     grain, level = np.concatenate([_grain_and_level(image) for image in images], axis=1)
     bands = np.floor(np.log(level) / np.log(BAND_RATIO))
-    found, least = [], np.inf
+    found: list[tuple[float, float, int]] = []  # as `_fitted` takes them
+    least = np.inf
     for band in np.unique(bands)[::-1]:
         inside = bands == band
-        if (pixels := np.count_nonzero(inside)) < BAND_PIXELS:
+        if (pixels := int(inside.sum())) < BAND_PIXELS:
             continue
         typical = float(np.median(level[inside]))
         scaled = np.abs(grain[inside]) * np.sqrt(typical / level[inside])

@@ -107,7 +107,7 @@ def _moved_skin(specimen: Specimen) -> tuple[Volume, np.ndarray | None]:
     room_mm = np.array([[-1], [1]]) * (AIR_RIM_MM + 3 * specimen.phantom.sag_mm)
     axes = rulers(trimmed(skin).bounds_mm + room_mm, SOFT_VOXEL_MM)
     grid = on_rulers(np.empty(shape_of(axes), "f4"), axes)
-    grid.values.flat = sample(skin, motion.origins(voxel_centres(grid)))
+    grid.values.flat[:] = sample(skin, motion.origins(voxel_centres(grid)))
     moved = trimmed(grid, AIR_RIM_MM)
     return moved, motion.origins(voxel_centres(moved))
 
