@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 
 import yaml
 
-from fmtct.core.errors import InputError
+from fmtct.core.errors import InputError, naming
+from fmtct.core.paths import require_file
 
-MAX_BYTES = 2**21
+MAX_MB = 2
 NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 MAX_DEPTH = 20
 MAX_VALUES = 200_000  # with every alias written out
@@ -42,15 +43,11 @@ for tag, pattern in {
 
 def read_yaml(path: Path) -> Any:
     """The content of a YAML file, as dictionaries, lists, numbers and text."""
-    if not path.is_file():
-        raise InputError("there is no such file", "Check the path", path)
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"it is larger than {MAX_BYTES >> 20} MB", "Check that this is the YAML file", path
-        )
+    require_file(path, MAX_MB)
     text = path.read_bytes()
     try:
-        _check_limits(text)
+        with naming(path):
+            _check_limits(text)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -62,8 +59,6 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"line {line} is not valid YAML: {error.problem}", remedy, path) from None
     except yaml.YAMLError:
         raise InputError("it is not UTF-8 text", "Save it as plain text in UTF-8", path) from None
-    except InputError as error:
-        raise error.in_file(path) from None
 
 
 def _check_limits(text: bytes) -> None:
@@ -82,7 +77,5 @@ def _check_limits(text: bytes) -> None:
             anchored_values[anchor] = values - values_before
         values += anchored_values.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(unclosed) > MAX_DEPTH or values > MAX_VALUES:
-            cause = (
-                f"it nests more than {MAX_DEPTH} deep, or expands to more than {MAX_VALUES} values"
-            )
+            cause = f"it nests over {MAX_DEPTH} deep, or expands to over {MAX_VALUES:,} values"
             raise InputError(cause, "Write it out plainly")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fmtct.core.errors import InputError
+from fmtct.core.paths import no_such_file
 
 MAX_BYTES = 2**33
 MAX_HEADER_BYTES = 2**22
@@ -24,9 +25,9 @@ COPY_AGAIN = "Copy or export it again"
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever a decoder raises into an `InputError` that names the file."""
     if not path.exists():
-        raise InputError("there is no such file", "Check the path", path)
+        raise no_such_file(path)
     if not path.is_dir() and not path.stat().st_size:
-        raise InputError("the file is empty", COPY_AGAIN, path)
+        raise InputError("it is empty", COPY_AGAIN, path)
     try:
         with np.errstate(all="ignore"):
             yield

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fmtct.core.errors import InputError
+from fmtct.core.paths import no_such_file
 from fmtct.io.foreign import refuse_foreign
 from fmtct.io.frames.files import FRAME_FORMATS, read_frames
 from fmtct.io.meshes.files import MESH_SUFFIXES, describe_mesh
@@ -25,7 +26,7 @@ def describe(path: Path | str) -> dict[str, Any]:
     path = Path(path)
     suffix = path.suffix.lower()
     if not path.exists():
-        raise InputError("there is no such file", "Check the path", path)
+        raise no_such_file(path)
     if suffix in (".yaml", ".yml") or (path / MANIFEST_NAME).is_file():
         return _scan(path)
     if len(nirfast_meshes := list(path.glob("*.node"))) == 1:

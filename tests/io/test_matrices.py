@@ -41,7 +41,7 @@ def test_each_format(tmp_path, name):
 def test_arrays_are_found_by_shape_by_name_and_across_files(tmp_path):
     assert np.array_equal(read_problem([saved(tmp_path, G=A, m=PHI, x=np.ones(5))]).data, PHI)
     two = saved(tmp_path, G=A, clean=PHI, noisy=PHI + 1)
-    with pytest.raises(InputError, match=r"More than one.*G \(40 × 5\).*--data"):
+    with pytest.raises(InputError, match=r"more than one.*G \(40 × 5\).*--data"):
         read_problem([two])
     assert np.array_equal(read_problem([two], data_name="noisy").data, PHI + 1)
     assert np.array_equal(

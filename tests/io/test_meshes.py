@@ -83,7 +83,7 @@ def test_a_quadratic_mesh_in_two_objects_becomes_one_linear_body(tmp_path):
 )
 def test_a_mesh_in_another_unit_or_frame_is_refused(tmp_path, scale, shift_mm):
     path = comsol_file(tmp_path, [(MESH.nodes_mm * scale + shift_mm, MESH.tetrahedra)])
-    with pytest.raises(InputError, match=r"mesh.mphtxt: The mesh does not fit the CT.*millimetres"):
+    with pytest.raises(InputError, match=r"mesh.mphtxt: the mesh does not fit the CT.*millimetres"):
         mesh_in_body(path, ball(5, CENTRE_MM), 2)
 
 
@@ -93,7 +93,7 @@ def test_a_mesh_in_another_unit_or_frame_is_refused(tmp_path, scale, shift_mm):
         ([OBJECT, (MESH.nodes_mm + 0.01, MESH.tetrahedra)], "tet", "2 pieces"),
         ([(MESH.nodes_mm, MESH.tetrahedra[:, [0, 1, 2, 2]])], "tet", "no volume"),
         ([(MESH.nodes_mm, MESH.tetrahedra + 1)], "tet", "names a node"),
-        ([(MESH.nodes_mm * np.nan, MESH.tetrahedra)], "tet", "point|damaged"),
+        ([(MESH.nodes_mm * np.nan, MESH.tetrahedra)], "tet", "point|cannot be read"),
         ([(MESH.nodes_mm, MESH.tetrahedra[:, :3])], "tri", "no tetrahedra"),
         ([(MESH.nodes_mm, np.tile(MESH.tetrahedra, 2))], "hex", "type hex"),
     ],

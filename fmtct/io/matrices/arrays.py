@@ -3,7 +3,6 @@
 import math
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,11 +15,13 @@ from scipy import io, sparse
 from fmtct.core.atomic import replacing
 from fmtct.core.errors import InputError
 from fmtct.io.matrices.mat5 import checked_variable
+from fmtct.io.reading import reading
 
 ARRAY_SUFFIXES = (".mat", ".npz")
 MAX_VALUES = 1_000_000_000
 MAX_MAT_BYTES = 2**31  # of one variable, in the version that SciPy writes
 _MATLAB_NUMBERS = ("double", "single", "sparse", "int", "uint")
+_Listing = Iterator[tuple[str, tuple[int, ...], Callable[[], Any]]]  # name, shape and loader
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class StoredArray:
         if math.prod(self.shape) > MAX_VALUES:
             cause = f"{self} has over {MAX_VALUES:,} values"
             raise InputError(cause, "Bin the data, or coarsen the mesh", self.file)
-        with _reading(self.file):
+        with reading(self.file, "arrays"):
             values = self._load()
         if values.dtype.kind not in "fiu":
             cause = f"{self} is not of real numbers"
@@ -52,8 +53,8 @@ class StoredArray:
 def list_arrays(path: Path) -> list[StoredArray]:
     """The arrays of numbers at the top level of a file."""
     if path.suffix.lower() not in ARRAY_SUFFIXES:
-        raise InputError("This is neither .mat nor .npz", "Save the arrays as one of these", path)
-    with _reading(path):
+        raise InputError("it is neither .mat nor .npz", "Save the arrays as one of these", path)
+    with reading(path, "arrays"):
         matlab = _list_hdf5 if h5py.is_hdf5(path) else _list_mat
         lister = _list_npz if path.suffix.lower() == ".npz" else matlab
         return [StoredArray(name, path, shape, load) for name, shape, load in lister(path)]
@@ -63,25 +64,13 @@ def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
     """Write .npz or .mat, by the suffix. MATLAB gets vectors as columns."""
     for_matlab = path.suffix.lower() == ".mat"
     if for_matlab and max(values.nbytes for values in arrays.values()) >= MAX_MAT_BYTES:
-        cause = "The matrix is over the 2 GB that this format holds"
+        cause = "the matrix is over the 2 GB that this format holds"
         raise InputError(cause, "Use a coarser mesh, or .npz", path)
     with replacing(path) as draft, draft.open("wb") as file:
         if for_matlab:
             io.savemat(file, arrays, oned_as="column")
         else:
             np.savez(file, allow_pickle=False, **arrays)
-
-
-_Listing = Iterator[tuple[str, tuple[int, ...], Callable[[], Any]]]
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # each library has its own ways to fail on a damaged file
-        cause = f"The file cannot be read ({str(error)[:120]})"
-        raise InputError(cause, "Check it, or save it again", path) from error
 
 
 def _list_npz(path: Path) -> _Listing:

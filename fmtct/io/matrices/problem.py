@@ -34,7 +34,10 @@ class Problem:
 def read_problem(
     paths: Sequence[Path], matrix_name: str | None = None, data_name: str | None = None
 ) -> Problem:
-    """The problem that one or more .mat or .npz files hold together."""
+    """The problem that one or more .mat or .npz files hold together.
+
+    The names pick the matrix and the data where neither the usual names nor the shapes do.
+    """
     arrays = [array for path in paths for array in list_arrays(path)]
     with naming(paths[0]):
         matrix, data = _matrix_and_data(arrays, matrix_name, data_name)
@@ -75,8 +78,11 @@ def _matrix_and_data(
     """By the names given, else by the usual names, else the only pair whose shapes fit."""
 
     def candidates(given: str | None, usual: Sequence[str], dimensions: int) -> list[StoredArray]:
-        shaped = [array for array in arrays if sum(size > 1 for size in array.shape) == dimensions]
-        shaped = [array for array in shaped if len(array.shape) <= 2]
+        shaped = [
+            array
+            for array in arrays
+            if len(array.shape) <= 2 and sum(size > 1 for size in array.shape) == dimensions
+        ]
         if given:
             return [array for array in shaped if array.name == given]
         return _named(shaped, usual) or shaped
@@ -90,15 +96,10 @@ def _matrix_and_data(
         if matrix.shape[0] == math.prod(data.shape)
     ]
     if len(pairs) != 1:
-        cause = (
-            "More than one matrix and data vector fit"
-            if pairs
-            else "No matrix has one row for each data value"
-        )
+        cause = "more than one matrix and data vector fit"
+        cause = cause if pairs else "no matrix has one row for each data value"
         found = ", ".join(map(str, arrays[:20])) or "no array of numbers"
-        remedy = (
-            "Save A (readings × nodes) and Phi (readings), or name them with --matrix and --data"
-        )
+        remedy = "Save A (readings × nodes) and Phi (readings), or pick with --matrix and --data"
         raise InputError(f"{cause}. Found: {found}", remedy)
     return pairs[0]
 
@@ -110,7 +111,7 @@ def _named(arrays: list[StoredArray], names: Sequence[str]) -> list[StoredArray]
 def _optional(arrays: list[StoredArray], names: Sequence[str]) -> np.ndarray | None:
     found = _named(arrays, names)
     if len(found) > 1:
-        raise InputError(f"Both {found[0]} and {found[1]} could be meant", "Keep one of them")
+        raise InputError(f"both {found[0]} and {found[1]} could be meant", "Keep one of them")
     return found[0].read() if found else None
 
 
@@ -135,9 +136,9 @@ def _mesh(arrays: list[StoredArray]) -> MeshFile | None:
         return None
     # A further column holds labels, as iso2mesh saves them.
     if nodes.shape[1:] not in ((3,), (4,)) or elements.shape[1:] not in ((4,), (5,)):
-        raise InputError("The mesh is not of tetrahedra", "Save nodes (n × 3) and elements (m × 4)")
+        raise InputError("the mesh is not of tetrahedra", "Save nodes (n × 3) and elements (m × 4)")
     corners = elements[:, :4].astype(float)
     if corners.min() > 0 and corners.max() < len(nodes):
-        cause = "The elements could count their nodes from 0 or from 1"
+        cause = "the elements could count their nodes from 0 or from 1"
         raise InputError(cause, "Remove the nodes that none uses")
     return MeshFile.checked(nodes[:, :3], corners - (corners.min() > 0))

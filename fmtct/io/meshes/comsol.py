@@ -22,22 +22,18 @@ _OTHER_SOLIDS = {"pyr", "prism", "hex"}
 
 
 def read_comsol(path: Path) -> list[MeshFile]:
-    """Each of the file's mesh objects."""
+    """Each of the file's mesh objects. A file that is cut short raises `ValueError`."""
     text = _COMMENT.sub("", path.read_text(encoding="utf-8-sig", errors="replace"))
     header = _OBJECT_COUNT.match(text)
     if not header:
-        raise InputError("This is not COMSOL's text format", "Export the mesh as .mphtxt", path)
+        raise InputError("it is not in COMSOL's text format", "Export the mesh as .mphtxt")
     _, *objects = _CLASS.split(text)
     if "Mesh" not in objects[::2]:
-        raise InputError("The file holds no mesh", "Export the mesh, not the geometry", path)
-    try:
-        if len(objects) != 2 * int(header[1]):
-            raise ValueError(f"it announces {header[1]} objects and holds {len(objects) // 2}")
-        pairs = zip(objects[::2], objects[1::2], strict=True)
-        return [_mesh(body) for kind, body in pairs if kind == "Mesh"]
-    except ValueError as error:
-        cause = f"The file is cut short or damaged: {error}"
-        raise InputError(cause, "Export the mesh again", path) from error
+        raise InputError("it holds no mesh", "Export the mesh, not the geometry")
+    if len(objects) != 2 * int(header[1]):
+        raise ValueError(f"it announces {header[1]} objects and holds {len(objects) // 2}")
+    pairs = zip(objects[::2], objects[1::2], strict=True)
+    return [_mesh(body) for kind, body in pairs if kind == "Mesh"]
 
 
 def _mesh(text: str) -> MeshFile:
@@ -45,7 +41,7 @@ def _mesh(text: str) -> MeshFile:
     numbers = np.fromstring(head, sep=" ")
     version, dimensions, points, first_index = numbers[:4]
     if dimensions != 3:
-        raise InputError(f"The mesh has {dimensions:g} dimensions", "Export a 3D mesh")
+        raise InputError(f"the mesh has {dimensions:g} dimensions", "Export a 3D mesh")
     if len(numbers) != 3 * points + 5 or len(blocks) != 2 * numbers[-1]:
         lacking = f"the {points:g} points or the elements that it announces"
         raise ValueError(f"a mesh of version {version:g} lacks {lacking}")
@@ -53,7 +49,7 @@ def _mesh(text: str) -> MeshFile:
     for name, block in zip(blocks[::2], blocks[1::2], strict=True):
         if name.removesuffix("2") in _OTHER_SOLIDS:
             remedy = "Convert them to tetrahedra in COMSOL"
-            raise InputError(f"The mesh has elements of type {name}", remedy)
+            raise InputError(f"the mesh has elements of type {name}", remedy)
         if name in _NODES_PER_TETRAHEDRON:
             tetrahedra.append(_corners(np.fromstring(block, sep=" "), _NODES_PER_TETRAHEDRON[name]))
     return MeshFile.checked(numbers[4:-1].reshape(-1, 3), np.vstack(tetrahedra) - first_index)

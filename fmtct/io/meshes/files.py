@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from fmtct.core.errors import InputError, naming
+from fmtct.core.paths import require_file
 from fmtct.io.foreign import refuse_foreign
 from fmtct.io.meshes.comsol import read_comsol
-from fmtct.io.meshes.mesh_file import MAX_FILE_BYTES, MeshFile, check_solid
+from fmtct.io.meshes.mesh_file import COARSEN, MAX_FILE_MB, MeshFile, check_solid
 from fmtct.io.meshes.meshio_formats import MESHIO_SUFFIXES, read_with_meshio
 from fmtct.io.meshes.nirfast import read_nirfast_mesh
+from fmtct.io.reading import reading
 from fmtct.reconstruction.inputs import Body
 from fmtct.reconstruction.mesh.meshing import with_tissues
 from fmtct.reconstruction.mesh.tetrahedra import Mesh, signed_volumes_mm3
@@ -19,6 +21,7 @@ MESH_SUFFIXES = (".mphtxt", ".elem", *MESHIO_SUFFIXES)
 SKIN_TOLERANCE_MM = 0.6
 MAX_SHARE_OUTSIDE, MAX_SHARE_BURIED = 0.05, 0.02  # of the mesh's surface
 MIN_SHARE_ON_SKIN = 1 / 3  # the rest may be the cuts at its ends
+CUT_COSINE = 0.99  # the normal of such a cut lies within 8° of an axis
 
 
 def read_mesh(path: Path) -> MeshFile:
@@ -30,12 +33,9 @@ def describe_mesh(path: Path) -> dict[str, Any]:
     """Its size and bounds. No format states a unit, so those are in the file's own."""
     objects = _read_objects(path)
     whole = _joined(objects)
-    sizes = [
-        {"nodes": len(mesh.nodes_mm), "tetrahedra": len(mesh.tetrahedra)}
-        for mesh in (whole, *objects)
-    ]
     bounds = [whole.nodes_mm.min(axis=0).tolist(), whole.nodes_mm.max(axis=0).tolist()]
-    return {**sizes[0], "bounds": bounds} | ({"objects": sizes[1:]} if len(objects) > 1 else {})
+    parts = {"objects": list(map(_size, objects))} if len(objects) > 1 else {}
+    return _size(whole) | {"bounds": bounds} | parts
 
 
 def mesh_in_body(path: Path, body: Body, tissue_count: int) -> Mesh:
@@ -51,20 +51,20 @@ def mesh_in_body(path: Path, body: Body, tissue_count: int) -> Mesh:
 
 
 def _read_objects(path: Path) -> list[MeshFile]:
-    if not path.is_file():
-        raise InputError("There is no such file", "Check the mesh's name", path)
-    if not 0 < path.stat().st_size <= MAX_FILE_BYTES:
-        cause = f"The file is empty, or larger than {MAX_FILE_BYTES // 10**6} MB"
-        raise InputError(cause, "Export it again, coarser if need be", path)
     refuse_foreign(path)
+    require_file(path, MAX_FILE_MB, COARSEN)
     suffix = path.suffix.lower()
-    with naming(path):
+    with reading(path, "a mesh"):
         if suffix == ".mphtxt":
             return read_comsol(path)
         tetgen = path.with_suffix(".ele").exists()
         if suffix == ".elem" or (suffix == ".node" and not tetgen):
             return [read_nirfast_mesh(path)]
         return [read_with_meshio(path)]
+
+
+def _size(mesh: MeshFile) -> dict[str, Any]:
+    return {"nodes": len(mesh.nodes_mm), "tetrahedra": len(mesh.tetrahedra)}
 
 
 def _joined(objects: list[MeshFile]) -> MeshFile:
@@ -89,13 +89,13 @@ def _check_on_skin(mesh: Mesh, body: Body) -> None:
     on_skin = np.average(np.abs(distances_mm) <= SKIN_TOLERANCE_MM, weights=areas)
     if outside > MAX_SHARE_OUTSIDE or on_skin < MIN_SHARE_ON_SKIN:
         raise InputError(
-            f"The mesh does not fit the CT: {on_skin:.0%} of its surface is on the skin and "
+            f"the mesh does not fit the CT: {on_skin:.0%} of its surface is on the skin and "
             f"{outside:.0%} outside it. It spans {_span(mesh.nodes_mm)}, and the body "
             f"{_span(body.bounds_mm)}",
             "Export it in millimetres, in the CT's own frame (LPS)",
         )
-    square_to_an_axis = np.abs(mesh.surface_vectors_mm2).max(axis=1) > 0.99 * areas
-    buried = np.average((distances_mm < -2 * SKIN_TOLERANCE_MM) & ~square_to_an_axis, weights=areas)
+    cut = np.abs(mesh.surface_vectors_mm2).max(axis=1) > CUT_COSINE * areas
+    buried = np.average((distances_mm < -2 * SKIN_TOLERANCE_MM) & ~cut, weights=areas)
     if buried > MAX_SHARE_BURIED:
         remedy = "Fill its holes and seams, and cut its ends square to an axis of the CT"
         cause = f"{buried:.0%} of the mesh's surface lies inside the body, where light would escape"
@@ -103,8 +103,5 @@ def _check_on_skin(mesh: Mesh, body: Body) -> None:
 
 
 def _span(points_mm: np.ndarray) -> str:
-    low, high = (
-        ", ".join(f"{x:.3g}" for x in corner)
-        for corner in (points_mm.min(axis=0), points_mm.max(axis=0))
-    )
-    return f"({low}) to ({high})"
+    corners = points_mm.min(axis=0), points_mm.max(axis=0)
+    return " to ".join("({:.3g}, {:.3g}, {:.3g})".format(*corner) for corner in corners)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from fmtct.core.errors import InputError
 from fmtct.core.loader import load_yaml, validate
-from fmtct.core.paths import resolved
+from fmtct.core.paths import no_such_file, resolved
 from fmtct.core.problems import raise_all, suggest
 from fmtct.core.yaml_file import read_yaml
 from fmtct.io.scan.laser import laser_faults, laser_of
@@ -185,8 +185,7 @@ def missing_file(path: Path) -> InputError:
         return InputError("this link leads nowhere, or round in a loop", "Mend it", path)
     stem = path.stem.lower()
     alike = [other.name for other in path.parent.glob("*") if other.stem.lower() == stem]
-    remedy = suggest(path.name, alike) if alike else "Check the path"
-    return InputError("there is no such file", remedy, path)
+    return no_such_file(path, suggest(path.name, alike)) if alike else no_such_file(path)
 
 
 def _with_channel(frame: FrameEntry, channel: Channel) -> FrameEntry:

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from fmtct.core.errors import InputError
+from fmtct.core.paths import require_file
 from fmtct.io.foreign import refuse_foreign
 
-MAX_BYTES = 2**22
+MAX_MB = 4
 MAX_TITLE_LINES = 50
 SEPARATORS = (",", ";", "\t", "|", " ")
 SUMMARIES = ("total", "sum", "mean", "average")
@@ -74,21 +75,15 @@ class Table:
 
 def read_text(path: Path) -> str:
     """A UTF-8 file of modest size, with a line feed between its lines."""
-    if not path.is_file():
-        raise InputError("there is no such file", "Check the path", path)
     refuse_foreign(path)
-    if path.stat().st_size > MAX_BYTES:
-        cause = f"it is larger than {MAX_BYTES >> 20} MB"
-        raise InputError(cause, "Check that this is the right file", path)
+    require_file(path, MAX_MB)
+    remedy = "Save it as plain text in UTF-8 (in Excel, as CSV UTF-8)"
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
-    if not text.strip():
-        raise InputError("the file is empty", "Save it again", path)
-    if "\0" in text:
-        remedy = "Save it as plain text in UTF-8 (in Excel, as CSV UTF-8)"
-        raise InputError("it is not UTF-8 text", remedy, path)
+        raise InputError("it is not UTF-8 text", remedy, path) from None
+    if "\0" in text or not text.strip():
+        raise InputError("it is empty, or not UTF-8 text", remedy, path)
     text = unicodedata.normalize("NFC", text)
     # A program that adds columns to Windows lines leaves their old ends within the rows.
     return re.sub(r"\r\n?", "\n", text.replace("\r,", ",") if "\n" in text else text)
