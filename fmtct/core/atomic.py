@@ -21,6 +21,11 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, "utf-8")
+
+
 def replace_together(changes: Sequence[tuple[Path, Path | None]], backup: Path) -> None:
     """Move each new file onto its target in turn, or remove the target if the new file is None.
 

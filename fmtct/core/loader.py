@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -21,12 +20,13 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from fmtct.core.atomic import replacing
+from fmtct.core.atomic import write_text
 from fmtct.core.errors import InputError
-from fmtct.core.problems import nearest, raise_all, suggest
-from fmtct.core.yaml_file import read_yaml
+from fmtct.core.problems import as_one, nearest, suggest
+from fmtct.core.yaml_file import read_yaml, yaml_text
 
 PLACEHOLDER = "TODO"  # stands in a drafted file for what only the user knows
+MAX_NAME_LENGTH = 255  # of a file or folder, on any usual file system
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -59,11 +59,8 @@ def _lower_case(value: Any) -> Any:
 def _from_folder(path: Path, info: ValidationInfo) -> Path:
     if not info.context:
         return path
-    if (
-        str(path) == PLACEHOLDER
-        or not str(path).isprintable()
-        or max(map(len, path.parts), default=0) > 255
-    ):
+    too_long = any(len(part) > MAX_NAME_LENGTH for part in path.parts)
+    if too_long or str(path) == PLACEHOLDER or not str(path).isprintable():
         raise ValueError("it is no file name. Write a path")
     path = Path(str(path).replace("\\", "/"))
     with suppress(RuntimeError):  # a name that starts with ~ and is no user's
@@ -95,29 +92,30 @@ def validate(data: Any, model: type[M], path: Path) -> M:
     try:
         return model.model_validate(data, context=path.absolute().parent)
     except ValidationError as error:
-        faults = error.errors()
-    # pydantic also calls a list too short when it has refused the list's entries
-    parents = {fault["loc"][:depth] for fault in faults for depth in range(len(fault["loc"]))}
-    faults = [fault for fault in faults if fault["loc"] not in parents]
+        faults = deepest_faults(error)
+    # A misspelt key is one fault, and not also a missing one.
     unknown = [fault["loc"] for fault in faults if fault["type"] == "extra_forbidden"]
-    misspelt = {
-        (*place[:-1], nearest(str(place[-1]), keys_at(model, place[:-1]))) for place in unknown
-    }
-    faults = [
-        fault for fault in faults if not (fault["type"] == "missing" and fault["loc"] in misspelt)
-    ]
-    raise_all(InputError(*_explain(fault, model), path) for fault in faults)
-    raise AssertionError("the deepest fault is always raised")
+    meant = {(*place[:-1], meant_key(model, place)) for place in unknown}
+    faults = [fault for fault in faults if fault["type"] != "missing" or fault["loc"] not in meant]
+    raise as_one([InputError(*_explain(fault, model), path) for fault in faults])
+
+
+def deepest_faults(error: ValidationError) -> list[ErrorDetails]:
+    """pydantic also calls a list too short when it has refused the list's entries."""
+    faults = error.errors()
+    parents = {fault["loc"][:depth] for fault in faults for depth in range(len(fault["loc"]))}
+    return [fault for fault in faults if fault["loc"] not in parents]
+
+
+def meant_key(model: type[BaseModel], place: Sequence[str | int]) -> str | None:
+    """The schema's key that is most like the unknown one at a place in the file."""
+    return nearest(str(place[-1]), _keys_at(model, place[:-1]))
 
 
 def write_yaml(path: Path, content: BaseModel) -> None:
     """Write the keys that were set, so that `load_yaml` gives the same content."""
     data = content.model_dump(mode="json", exclude_unset=True, context=path.absolute().parent)
-    text = yaml.safe_dump(
-        _numbered(data), sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
-    )
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+    write_text(path, yaml_text(_numbered(data), width=120))
 
 
 def _numbered(data: Any) -> Any:
@@ -135,7 +133,7 @@ def _explain(fault: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
     if kind == "invalid_key" or (kind == "float_parsing" and re.fullmatch(r"[-+]?\d+,\d+", given)):
         return f"{where} seems to come from a decimal comma", "Write numbers with a decimal point"
     if kind == "extra_forbidden":
-        return f"{where} is not a known key", suggest(str(place[-1]), keys_at(model, place[:-1]))
+        return f"{where} is not a known key", suggest(str(place[-1]), _keys_at(model, place[:-1]))
     if given == PLACEHOLDER:
         return f"{where} is still {PLACEHOLDER}", "Fill it in"
     if kind == "missing":
@@ -145,17 +143,17 @@ def _explain(fault: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
         return f"{where}: {cause}", remedy or "Correct it"
     found = f"{where} is {'empty' if given is None else f'{given!r:.60}'}"
     if kind == "model_type":
-        return found, f"It should hold keys: {', '.join(keys_at(model, place))}"
+        return found, f"It should hold keys: {', '.join(_keys_at(model, place))}"
     remedy = re.sub(r"^(Input|Tuple)", "It", fault["msg"]).replace("tuple", "list")
     return found, remedy.partition(", unable")[0]
 
 
-def keys_at(annotation: Any, place: Sequence[str | int]) -> list[str]:
+def _keys_at(annotation: Any, place: Sequence[str | int]) -> list[str]:
     """The keys that the schema allows at a place in the file."""
     if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
-        return [key for inner in get_args(annotation) for key in keys_at(inner, place)]
+        return [key for inner in get_args(annotation) for key in _keys_at(inner, place)]
     fields = annotation.model_fields
     for depth, step in enumerate(place):
         if isinstance(step, str) and step in fields:
-            return keys_at(fields[step].annotation, place[depth + 1 :])
+            return _keys_at(fields[step].annotation, place[depth + 1 :])
     return list(fields)

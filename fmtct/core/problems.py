@@ -23,11 +23,16 @@ class Problems(InputError):
         return "\n  ".join(lines)
 
 
-def raise_all(errors: Iterable[InputError]) -> None:
-    """Raise the errors as one, if there are any. Repeats count once."""
+def as_one(errors: Sequence[InputError]) -> InputError:
+    """One or more errors, of which repeats count once."""
     distinct = list({str(error): error for error in errors}.values())
-    if distinct:
-        raise distinct[0] if len(distinct) == 1 else Problems(distinct)
+    return distinct[0] if len(distinct) == 1 else Problems(distinct)
+
+
+def raise_all(errors: Iterable[InputError]) -> None:
+    """Raise the errors as one, if there are any."""
+    if errors := list(errors):
+        raise as_one(errors)
 
 
 @contextmanager
@@ -51,9 +56,6 @@ def nearest(wrong: str, choices: Iterable[str]) -> str | None:
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A remedy for a name that is not among the choices: the nearest one, or else all of them."""
     choices = list(choices)
-    meant = nearest(wrong, choices)
-    return (
-        f"Write '{meant}', if that is what you mean"
-        if meant
-        else f"Use one of: {', '.join(choices)}"
-    )
+    if meant := nearest(wrong, choices):
+        return f"Write '{meant}', if that is what you mean"
+    return f"Use one of: {', '.join(choices)}"

@@ -1,14 +1,14 @@
 """The sound part of a faulty YAML file, so that a check can go on to the files that it names."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from fmtct.core.loader import M, keys_at
-from fmtct.core.problems import nearest
+from fmtct.core.loader import M, deepest_faults, meant_key
 
 MAX_ROUNDS = 20
 
@@ -20,32 +20,38 @@ def salvage(data: Any, model: type[M], path: Path, stand_ins: Mapping[str, Any])
     if that fails too it is dropped. `stand_ins` is by key; the entries of a list have their list's
     key followed by `[]`.
     """
-    data = json.loads(json.dumps(data, skipkeys=True))  # a copy in which aliases share nothing
-    tries: dict[tuple, int] = {}
+    data, tries = _copied(data), Counter[tuple]()
     for _ in range(MAX_ROUNDS):
         try:
             return model.model_validate(data, context=path.absolute().parent)
         except ValidationError as error:
-            faults = {fault["loc"]: fault["type"] for fault in error.errors()}
-        unknown = [place for place, kind in faults.items() if kind == "extra_forbidden"]
-        for place in unknown:
-            mapping, key = _holder(data, place)
-            mapping.setdefault(nearest(key, keys_at(model, place[:-1])), mapping.pop(key))
-            mapping.pop(None, None)
-        parents = {place[:depth] for place in faults for depth in range(len(place))}
-        for place in [] if unknown else faults.keys() - parents:
-            while place and tries.get(place, 0) >= (1 if isinstance(place[-1], int) else 2):
+            faults = {fault["loc"]: fault["type"] for fault in deepest_faults(error)}
+        if unknown := [place for place, kind in faults.items() if kind == "extra_forbidden"]:
+            for place in unknown:
+                mapping, key = _holder(data, place)
+                value = mapping.pop(key)
+                if meant := meant_key(model, place):
+                    mapping.setdefault(meant, value)
+            continue
+        for place in faults:
+            # A list's entry cannot be dropped, so it has one try. Then what holds it is at fault.
+            while place and tries[place] >= (1 if isinstance(place[-1], int) else 2):
                 place = place[:-1]
             if not place or not isinstance(data, dict):
                 return None
-            tries[place] = tries.get(place, 0) + 1
+            tries[place] += 1
             holder, key = _holder(data, place)
             if tries[place] > 1 and isinstance(holder, dict) and key not in stand_ins:
                 holder.pop(key, None)
             else:
-                stand_in = stand_ins.get(f"{place[-2]}[]" if isinstance(key, int) else key, 1)
-                holder[key] = json.loads(json.dumps(stand_in))
+                name = f"{place[-2]}[]" if isinstance(key, int) else key
+                holder[key] = _copied(stand_ins.get(name, 1))
     return None
+
+
+def _copied(data: Any) -> Any:
+    """Unlike `deepcopy`, it gives each YAML alias a value of its own."""
+    return json.loads(json.dumps(data, skipkeys=True))
 
 
 def _holder(data: Any, place: tuple) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 SAMPLES_AT_ONCE = 2**14  # so that each step's arrays stay in the processor's cache
+ROUNDING_VOXELS = 1e-6  # a centre on a box's face lies inside it
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,13 @@ class Volume:
     def box(self, low_mm: np.ndarray, high_mm: np.ndarray) -> tuple[slice, ...]:
         """Slices of the voxels whose centres lie between two corners."""
         low, high = (np.array([low_mm, high_mm]) - self.origin_mm) / self.spacing_mm
-        ends = np.clip(
-            [np.ceil(low - 1e-6), np.floor(high + 1e-6) + 1], 0, self.values.shape
-        ).astype(int)
-        return tuple(map(slice, *ends))
+        first, last = np.ceil(low - ROUNDING_VOXELS), np.floor(high + ROUNDING_VOXELS)
+        return tuple(map(slice, *np.clip([first, last + 1], 0, self.values.shape).astype(int)))
 
     def part(self, box: tuple[slice, ...]) -> "Volume":
-        return Volume(
-            self.values[box],
-            self.spacing_mm,
-            self.position_mm(np.array([side.start for side in box])),
-        )
+        """The voxels of a `box`, in their own place."""
+        first = np.array([side.start for side in box])
+        return Volume(self.values[box], self.spacing_mm, self.position_mm(first))
 
     def patch(self, centre_mm: np.ndarray, reach_mm: float) -> tuple[tuple[slice, ...], np.ndarray]:
         """Slices of a cube round a point, and the positions of its voxels, (i, j, k, 3)."""
@@ -54,22 +51,15 @@ class Volume:
 
     def on_grid_of(self, other: "Volume") -> np.ndarray:
         """The nearest value at each voxel of another volume, and 0 past the edge."""
-        first, step = (
-            (other.origin_mm - self.origin_mm) / self.spacing_mm,
-            other.spacing_mm / self.spacing_mm,
-        )
-        nearest = [
-            np.rint(first[a] + step[a] * np.arange(other.values.shape[a])).astype(int)
-            for a in range(3)
-        ]
-        kept = [
-            np.clip(index, 0, count - 1)
-            for index, count in zip(nearest, self.values.shape, strict=True)
-        ]
-        x, y, z = (np.equal(*pair) for pair in zip(np.ix_(*nearest), np.ix_(*kept), strict=True))
-        return self.values[np.ix_(*kept)] * (x & y & z)
+        first = (other.origin_mm - self.origin_mm) / self.spacing_mm
+        step = other.spacing_mm / self.spacing_mm
+        along = [first[a] + step[a] * np.arange(other.values.shape[a]) for a in range(3)]
+        nearest = np.ix_(*(np.rint(indices).astype(int) for indices in along))
+        i, j, k = (nearest[axis].clip(0, self.values.shape[axis] - 1) for axis in range(3))
+        return self.values[i, j, k] * ((i == nearest[0]) & (j == nearest[1]) & (k == nearest[2]))
 
     def position_mm(self, indices: np.ndarray) -> np.ndarray:
+        """Of voxels (..., 3), whose indices need not be whole."""
         return self.origin_mm + indices * self.spacing_mm
 
     def sample(self, points_mm: np.ndarray, order: int = 1) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""YAML text to plain data, within limits."""
+"""YAML text to plain data, within limits, and back."""
 
 import re
 from pathlib import Path
@@ -31,6 +31,10 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Dumper(yaml.SafeDumper):
+    """Also quotes text such as `2E5`, which only `_Loader` would take for a number."""
+
+
 for tag, pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -38,7 +42,8 @@ for tag, pattern in {
     "float": r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]?[0-9]+[eE][-+]?[0-9]+",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(f"({pattern})$"), None)
+    for kind in (_Loader, _Dumper):
+        kind.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(f"({pattern})$"), None)
 
 
 def read_yaml(path: Path) -> Any:
@@ -59,6 +64,12 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"line {line} is not valid YAML: {error.problem}", remedy, path) from None
     except yaml.YAMLError:
         raise InputError("it is not UTF-8 text", "Save it as plain text in UTF-8", path) from None
+
+
+def yaml_text(data: Any, width: int) -> str:
+    """Text that `read_yaml` reads as `data`. The innermost lists and mappings stand on one line."""
+    style: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True}
+    return yaml.dump(data, Dumper=_Dumper, width=width, **style)
 
 
 def _check_limits(text: bytes) -> None:

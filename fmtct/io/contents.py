@@ -55,3 +55,8 @@ class Grid:
     origin_mm: np.ndarray = field(default_factory=lambda: np.zeros(3))
     direction: np.ndarray = field(default_factory=lambda: np.eye(3))
     placed: bool = True  # False for formats that know nothing of the scanner's axes
+
+    @property
+    def sized(self) -> bool:
+        """Whether the voxel size is known. Programs that know none write 1 × 1 × 1."""
+        return self.voxel_mm is not None and bool((self.voxel_mm != 1).any())

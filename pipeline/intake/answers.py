@@ -1,6 +1,8 @@
 """The values that no file holds: from options, from an earlier scan, or by asking."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,10 +54,11 @@ class Answers:
                 hint = f"{error} "
         return self.given.get(key, PLACEHOLDER)
 
-    def choose(self, key: str, question: str) -> Any:
+    def choose(self, key: str, cause: str, question: str) -> Any:
         """Like `get`, for a choice that nothing can be drafted without."""
-        if (value := self.get(key, question=question)) == PLACEHOLDER:
-            raise InputError(question.rstrip("?"), f"Say so with {option(key)}")
+        value = self.get(key, question=f"{cause[0].upper()}{cause[1:]}. {question}")
+        if value == PLACEHOLDER:
+            raise InputError(cause, f"{question} Say so with {option(key)}")
         return value
 
 
@@ -76,7 +79,9 @@ def parsed(key: str, text: str) -> Any:
     """The value of a typed answer."""
     if key in TEXT_KEYS:
         return text
-    try:
-        return list(map(float, text.split(","))) if key == "lifts_mm" else float(text)
-    except ValueError:
-        raise InputError("That is not a number", "Write it with a decimal point") from None
+    with suppress(ValueError):
+        numbers = list(map(float, text.split(",") if key == "lifts_mm" else [text]))
+        if all(map(math.isfinite, numbers)):
+            return numbers if key == "lifts_mm" else numbers[0]
+    cause = f"{option(key)} cannot be '{text:.40}'"
+    raise InputError(cause, "Write plain numbers, with a decimal point")

@@ -7,11 +7,12 @@ from itertools import permutations
 from statistics import mean, median
 
 from fmtct.core.errors import InputError
+from fmtct.io.scan.folder import CHANNELS
 from fmtct.pipeline.intake.answers import Answers, fitting
 from fmtct.pipeline.intake.images import Image
 from fmtct.pipeline.intake.names import CHANNEL_WORDS, named_role
 
-CHANNELS = ("fluorescence", "excitation", "white")
+ALL_CHANNELS = (*CHANNELS, "white")
 SAME_BAND_NM = 10  # a filter this near the laser passes it
 WHITE_LIT_SHARE = 0.18  # a lamp lights the whole animal, a laser a part of it
 MORE_GAIN = 5  # in variance per count, beyond what an analogue gain would give
@@ -22,15 +23,17 @@ MOST_VIEWS = 0.75  # sharp edges pass for gain in a few
 def sort_channels(
     images: list[Image], answers: Answers, notes: list[str]
 ) -> dict[str, list[Image]]:
-    """The images of each of `CHANNELS`. `notes` gets a line for each series placed by content."""
+    """The images of each of `ALL_CHANNELS`. `notes` gets a line for each placed by content."""
     _drop_shared_words(images)
     _place_bands(images, answers)
     images = _of_one_band(_of_one_band(images, "laser_nm", answers), "filter_nm", answers)
-    channels: dict[str, list[Image]] = {name: [] for name in CHANNELS}
+    channels: dict[str, list[Image]] = {name: [] for name in ALL_CHANNELS}
+    patterns = {name: answers.given[name] for name in ALL_CHANNELS if name in answers.given}
     unnamed: list[Image] = []
     for image in images:
-        chosen = (name for name in CHANNELS if image.file.match(answers.given.get(name, "\0")))
-        channels.get(next(chosen, named_channel(image)) or "", unnamed).append(image)
+        chosen = (name for name, pattern in patterns.items() if image.file.match(pattern))
+        channel = next(chosen, named_channel(image))
+        (channels[channel] if channel else unnamed).append(image)
     if not (channels["fluorescence"] or unnamed):
         # "ex680" alone may just name the laser.
         unnamed = [image for image in channels["excitation"] if not _word(image)]
@@ -89,7 +92,7 @@ def _of_one_band(images: list[Image], key: str, answers: Answers) -> list[Image]
         return images
     option = "excitation_nm" if key == "laser_nm" else "emission_nm"
     listed = ", ".join(f"{nm:g}" for nm in bands_nm)
-    chosen_nm = answers.choose(option, f"The frames are at {listed} nm. Which is to be used?")
+    chosen_nm = answers.choose(option, f"the frames are at {listed} nm", "Which is to be used?")
     if chosen_nm not in bands_nm:
         raise InputError(f"no frame is at {chosen_nm:g} nm", f"Choose one of {listed}")
     return [image for image in images if image.get(key) not in set(bands_nm) - {chosen_nm}]
@@ -128,7 +131,7 @@ def _by_content(
     views = len(channels["fluorescence"]) or max(map(len, series), default=0)
     series = [images for images in series if 2 * len(images) > views]
     series.sort(key=lambda images: (images[0].look.picture, _typical(images, _lit_share)))
-    wanted = [name for name in CHANNELS[:2] if not channels[name]]
+    wanted = [name for name in CHANNELS if not channels[name]]
     found: dict[str, list[Image]] = {}
     if not channels["white"] and len(series) > ("fluorescence" in wanted):
         broad = series[-1][0].look.picture or _typical(series[-1], _lit_share) > WHITE_LIT_SHARE
@@ -136,12 +139,12 @@ def _by_content(
             found["white"] = series.pop()
     if len(series) > 1 or "fluorescence" not in wanted:
         series = [images for images in series if not images[0].look.picture]
-    if len(series) > 1 and wanted:
-        first = _dimmer(*series) if len(series) == len(wanted) else None
-        series.insert(0, series.pop(_asked(wanted[0], series, answers) if first is None else first))
-        if len(series) > len(wanted) > 1:
-            series.insert(1, series.pop(1 + _asked(wanted[1], series[1:], answers)))
-    return found | dict(zip(wanted, series, strict=False))
+    if len(series) == len(wanted) == 2 and (dimmer := _dimmer(*series)) is not None:
+        return found | {"fluorescence": series[dimmer], "excitation": series[1 - dimmer]}
+    for channel in wanted:
+        if series:
+            found[channel] = series.pop(_asked(channel, series, answers) if len(series) > 1 else 0)
+    return found
 
 
 def _dimmer(*pair: list[Image]) -> int | None:
@@ -155,8 +158,8 @@ def _dimmer(*pair: list[Image]) -> int | None:
 
 def _asked(channel: str, series: list[list[Image]], answers: Answers) -> int:
     listed = ", ".join(images[0].file.name for images in series)
-    question = f"The series start with {listed}. Which is {channel}? Give a pattern, as in '*_b*'."
-    pattern = answers.choose(channel, question)
+    question = f"Which is {channel}, by a pattern such as '*_b*'?"
+    pattern = answers.choose(channel, f"the series start with {listed}", question)
     return fitting(pattern, [images[0].file for images in series])
 
 

@@ -91,12 +91,8 @@ def _load_what_is_sound(path: Path, errors: list[InputError]) -> Scan | None:
         return None
     with noting(errors):
         scanner = load_yaml(manifest.scanner, Scanner)
-    sound_scanner = (
-        scanner
-        or _salvaged(manifest.scanner, Scanner)
-        or Scanner.model_validate({"camera": ANY_CAMERA})
-    )
-    scan = merge_scan(path, manifest, sound_scanner)
+    sound = scanner or _salvaged(manifest.scanner, Scanner)
+    scan = merge_scan(path, manifest, sound or Scanner.model_validate({"camera": ANY_CAMERA}))
     faulty = " ".join(error.cause for error in errors)
     # Neither may report what only follows from a stand-in.
     if not errors or (scanner and scan.views and "laser" not in faulty):

@@ -11,14 +11,12 @@ from fmtct.core.paths import no_such_file
 from fmtct.io.foreign import refuse_foreign
 from fmtct.io.frames.files import FRAME_FORMATS, read_frames
 from fmtct.io.meshes.files import MESH_SUFFIXES, describe_mesh
-from fmtct.io.points.landmarks import read_ct_points
+from fmtct.io.points.landmarks import POINT_SUFFIXES, read_ct_points
 from fmtct.io.scan.folder import MANIFEST_NAME, load_scan
-from fmtct.io.tables.files import NoHeader, read_table
+from fmtct.io.tables.files import TABLE_SUFFIXES, NoHeader, read_table
 from fmtct.io.tables.label_names import read_label_names
 from fmtct.io.volumes.files import read_grid, volume_format
 from fmtct.io.volumes.labels import label_names
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".label", ".ctbl")
 
 
 def describe(path: Path | str) -> dict[str, Any]:
@@ -35,7 +33,7 @@ def describe(path: Path | str) -> dict[str, Any]:
         return _volume(path)
     if suffix in FRAME_FORMATS:
         return _frames(path)
-    if suffix in (".json", ".fcsv"):
+    if suffix in POINT_SUFFIXES:
         points_mm = {name: point.tolist() for name, point in read_ct_points(path).items()}
         return {"kind": "points", "points_mm": points_mm}
     if suffix in TABLE_SUFFIXES:
@@ -85,9 +83,11 @@ def _volume(path: Path) -> dict[str, Any]:
     found["spacing_mm"] = None if grid.voxel_mm is None else grid.voxel_mm.round(7).tolist()
     found["origin_mm"] = (grid.origin_mm.round(5) + 0.0).tolist()
     if grid.placed:
-        main = np.abs(grid.direction).argmax(axis=0)
-        signs = grid.direction[main, range(3)] > 0
-        found["axes"] = "".join(np.where(signs, *(np.array(list(t))[main] for t in ("LPS", "RAI"))))
+        main = np.abs(grid.direction).argmax(axis=0)  # of the CT frame, for each stored axis
+        found["axes"] = "".join(
+            ("LPS" if grid.direction[axis, stored] > 0 else "RAI")[axis]
+            for stored, axis in enumerate(main)
+        )
     return found | ({"labels": names} if (names := label_names(path)) else {})
 
 

@@ -4,15 +4,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from fmtct.core.atomic import write_text
 from fmtct.core.errors import InputError, naming
 from fmtct.core.problems import raise_all
 from fmtct.io.scan.folder import MANIFEST_NAME, Scan, load_scan
 from fmtct.io.scan.manifest import Manifest
 from fmtct.io.scan.scanner_file import Scanner
+from fmtct.io.tables.files import TABLE_SUFFIXES
 from fmtct.pipeline.intake.answers import Answers, option
 from fmtct.pipeline.intake.channels import sort_channels
 from fmtct.pipeline.intake.draft_ct import ct_section
-from fmtct.pipeline.intake.draft_file import drafted_text, is_unfinished, is_untouched, write_text
+from fmtct.pipeline.intake.draft_file import drafted_text, is_unfinished, is_untouched
 from fmtct.pipeline.intake.draft_light import SCANNER_NAME, Light
 from fmtct.pipeline.intake.images import Image, read_images
 from fmtct.pipeline.intake.logbook import log_images, log_views, read_logbook
@@ -68,13 +70,12 @@ def draft_scan(
         manifest, scanner = _contents(folder, answers, earlier, draft)
     draft.questions[:0] = [f"{text} ({option(key)})" for key, text in answers.unanswered.items()]
 
-    texts = {}
+    # Both are checked before either is written.
+    texts, scanner_path, manifest_path = {}, folder / SCANNER_NAME, folder / MANIFEST_NAME
     if scanner:
-        texts[folder / SCANNER_NAME] = drafted_text(folder / SCANNER_NAME, scanner, Scanner, [])
+        texts[scanner_path] = drafted_text(scanner_path, scanner, Scanner, [])
     comments = draft.questions + draft.notes
-    texts[folder / MANIFEST_NAME] = drafted_text(
-        folder / MANIFEST_NAME, manifest, Manifest, comments
-    )
+    texts[manifest_path] = drafted_text(manifest_path, manifest, Manifest, comments)
     for path, text in texts.items():
         write_text(path, text)
         draft.written.append(path)
@@ -95,12 +96,11 @@ def _contents(
     phantom = answers.given.get("phantom") or (earlier and earlier.subject.kind == "phantom")
 
     def only(role: str) -> Path | None:
-        if len(found[role]) > 1:
-            draft.notes.append(
-                f"{found[role][0].name} is used, and not {_listed(found[role][1:])}."
-            )
+        if others := found[role][1:]:
+            draft.notes.append(f"{found[role][0].name} is used, and not {_listed(others)}.")
         return next(iter(found[role]), None)
 
+    ct = ct_section(found, answers, earlier, draft.notes, draft.questions)
     landmarks = {"ct": only("ct_points"), "frames": only("clicks")}
     manifest = {
         "format": 1,
@@ -108,8 +108,7 @@ def _contents(
         "dye": answers.given.get("dye", kept.get("dye")),
         "calibration": None if "dye" in answers.given else kept.get("calibration"),
         "scanner": scanner_path,
-        "ct": ct_section(found, answers, earlier, draft.notes, draft.questions)
-        | {"beads": only("beads")},
+        "ct": ct | {"beads": only("beads")},
         "optics": only("optics") or kept.get("optics"),
         "landmarks": landmarks if any(landmarks.values()) else None,
         "channels": channels,
@@ -146,22 +145,20 @@ def _views(
     if len(views) > 1 and not (stated or any(view.lift_mm for view in views)):
         notes.append("No name gives a height. If the stage was raised, give --lifts-mm.")
 
-    dark_images = [
-        image
-        for image in images
-        if image.file in found["dark"]
-        # A "background" may just as well be the animal before its injection.
-        or (
-            image.file in darks
-            and image.look.peak_counts < DARK_WITHIN_SIGMAS * image.look.noise_counts
-        )
-    ]
+    dark_images = [image for image in images if _is_dark(image, found)]
     used = {image.file for view in views for image in view.images.values()}
     used |= {image.file for image in dark_images}
-    if left_out := sorted({image.file for image in images} - used) + found["mask"]:
+    tables = [path for path in found["other"] if path.suffix.lower() in (*TABLE_SUFFIXES, ".fcsv")]
+    if left_out := tables + sorted({image.file for image in images} - used) + found["mask"]:
         notes.append(f"Not placed: {_listed(left_out)}.")
     notes += map(str, unreadable)
     return views, dark_images
+
+
+def _is_dark(image: Image, found: dict[str, list[Path]]) -> bool:
+    """A "background" may just as well be the animal before its injection."""
+    unlit = image.look.peak_counts < DARK_WITHIN_SIGMAS * image.look.noise_counts
+    return image.file in found["dark"] or (unlit and image.file in found["background"])
 
 
 def _listed(paths: list[Path]) -> str:

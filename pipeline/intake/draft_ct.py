@@ -61,8 +61,7 @@ def _volume(candidates: list[Path], answers: Answers) -> Any:
 def _voxels(volume: Path, answers: Answers, kept: dict[str, Any]) -> dict[str, Any]:
     """The keys for what the file does not say of itself."""
     raw = volume_format(volume) == "raw"
-    voxel_mm = None if raw else read_grid(volume).voxel_mm
-    if voxel_mm is not None and (voxel_mm != 1).any():
+    if not raw and read_grid(volume).sized:
         return {}
     keys = {key: kept.get(key, PLACEHOLDER) for key in ("shape", "dtype") if raw}
     return {"voxel_mm": answers.get("voxel_mm", kept.get("voxel_mm"))} | keys

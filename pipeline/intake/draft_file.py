@@ -5,10 +5,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from fmtct.core.atomic import replacing
 from fmtct.core.loader import PLACEHOLDER, Model, validate
+from fmtct.core.yaml_file import yaml_text
 
 NULL = object()  # is written as null, where None leaves the key out
 
@@ -18,18 +16,11 @@ def drafted_text(
 ) -> str:
     """The text for `path`, with paths relative to it. Finished content must fit `model`."""
     data = _plain(content, path.parent)
-    body = yaml.safe_dump(
-        data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=200
-    )
+    body = yaml_text(data, width=200)
     if not _has_placeholder(body):
         validate(data, model, path)
     text = "".join(f"# {line}\n" for comment in comments for line in comment.splitlines()) + body
     return f"{_first_line(text)}\n{text}"
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as partial:
-        partial.write_text(text, "utf-8")
 
 
 def is_untouched(path: Path) -> bool:
@@ -39,6 +30,7 @@ def is_untouched(path: Path) -> bool:
 
 
 def is_unfinished(path: Path) -> bool:
+    """Whether it exists, and still has a placeholder."""
     return path.is_file() and _has_placeholder(path.read_text("utf-8", "replace"))
 
 

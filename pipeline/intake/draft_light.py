@@ -7,7 +7,7 @@ from typing import Any
 
 from fmtct.core.errors import InputError
 from fmtct.core.loader import PLACEHOLDER, load_yaml
-from fmtct.io.scan.folder import Scan
+from fmtct.io.scan.folder import CHANNELS, Scan
 from fmtct.io.scan.scanner_file import Scanner
 from fmtct.pipeline.intake.answers import Answers
 from fmtct.pipeline.intake.draft_file import NULL, is_unfinished, is_untouched
@@ -23,7 +23,11 @@ SPOT_QUESTION = (
 
 @dataclass
 class Light:
-    """A value comes from the frames if they state it, else an option, else the earlier scan."""
+    """A value comes from the frames if they state it, else an option, else the earlier scan.
+
+    Only for the wavelengths does an option go first. `found` is the folder's survey, and open
+    questions are added to `questions`.
+    """
 
     folder: Path
     found: dict[str, list[Path]]
@@ -70,7 +74,7 @@ class Light:
             for view in self.views
         ]
         channels = {}
-        for name in ("fluorescence", "excitation")[: 1 + self._has_excitation]:
+        for name in CHANNELS if self._has_excitation else CHANNELS[:1]:
             images = [view.images[name] for view in self.views if name in view.images]
             frames = [entry[name] for entry in entries if name in entry]
             channels[name] = self._emission_band() if name == "fluorescence" else {}
@@ -96,11 +100,8 @@ class Light:
     @cached_property
     def _base_scanner(self) -> tuple[Path | None, Scanner | None]:
         own = [p for p in self.found["scanner"] if not (is_untouched(p) and is_unfinished(p))]
-        paths = [
-            self.answers.given.get("scanner"),
-            *own,
-            self.earlier and self.earlier.manifest.scanner,
-        ]
+        earlier = self.earlier and self.earlier.manifest.scanner
+        paths = [self.answers.given.get("scanner"), *own, earlier]
         path = next((Path(path).absolute() for path in paths if path), None)
         return path, load_yaml(path, Scanner) if path else None
 
@@ -159,18 +160,15 @@ class Light:
         settings["transmission"] = [given.get(prefix + "transmission", earlier)] * len(images)
         if len({image.get("density") for image in images}) > 1:
             settings["transmission"] = [PLACEHOLDER] * len(images)
-            self.questions.append(
-                f"Fill in each {name} frame's transmission: their filters differ."
-            )
+            self.questions.append(f"The {name} frames' filters differ. Fill in each transmission.")
         return settings
 
     def _view_lasers(self) -> list[dict[str, Any]]:
         """The `laser` key of each view that needs one."""
         base, count = self._base_scanner[1], len(self.views)
         aimed = bool(base and base.laser and base.laser.position_mm)
-        earlier = (
-            [view for view in self.earlier.manifest.views if not view.skip] if self.earlier else []
-        )
+        entries = self.earlier.manifest.views if self.earlier else ()
+        earlier = [view for view in entries if not view.skip]
         if earlier and not any(view.laser for view in earlier):
             return [{"laser": NULL}] * count
         # A point on the skin is that animal's own.

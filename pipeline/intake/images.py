@@ -18,6 +18,7 @@ MOST_CHANNELS = 3
 MAX_FRAMES = MOST_CHANNELS * MAX_VIEWS
 SAMPLED_ROWS = 128
 LIT_ABOVE = 0.3  # of the peak
+BASELINE_PERCENTILE, PEAK_PERCENTILE = 10, 99.5
 SAME_LIGHT = 1.25  # the most by which the peaks of repeated frames differ
 
 
@@ -61,6 +62,7 @@ def read_images(files: list[Path], folder: Path, unreadable: list[InputError]) -
         if len(images) > MAX_FRAMES:
             cause = f"it holds more than {MAX_FRAMES} frames"
             raise InputError(cause, "Name the folder of one scan", folder)
+    # Again, now that each frame's caption is part of its name.
     names = read_names([image.name.rest for image in images])
     return [replace(image, name=name) for image, name in zip(images, names, strict=True)]
 
@@ -94,8 +96,8 @@ def _look(counts: np.ndarray, photograph: bool) -> Look:
     rows = np.pad(rows, [(0, 0), (1, 1)], mode="edge")
     neighbours = np.stack([rows[:, :-2], rows[:, 1:-1], rows[:, 2:]])
     light = np.median(neighbours, axis=0)  # without cosmic rays
-    light -= np.percentile(light, 10)
-    peak = max(float(np.percentile(light, 99.5)), 1e-9)
+    light -= np.percentile(light, BASELINE_PERCENTILE)
+    peak = max(float(np.percentile(light, PEAK_PERCENTILE)), 1e-9)
     # The second difference of white noise has variance 6σ², and its median square is 0.455 of that.
     variance = np.diff(neighbours, 2, axis=0)[0] ** 2 / (6 * 0.455)
     lit = light > LIT_ABOVE * peak

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fmtct.pipeline.intake.channels import CHANNELS
+from fmtct.pipeline.intake.channels import ALL_CHANNELS
 from fmtct.pipeline.intake.images import Image
 from fmtct.pipeline.intake.views import DraftView
 
@@ -16,7 +16,7 @@ def paired_table(views: list[DraftView], folder: Path) -> str:
         "lift": [_number(view.lift_mm) for view in views],
         "laser": [",".join(map(_number, view.point)) for view in views],
     }
-    for channel in CHANNELS:
+    for channel in ALL_CHANNELS:
         columns[channel] = [_cell(view.images.get(channel), folder) for view in views]
     filled = [
         [title, *(cell or "-" for cell in cells)] for title, cells in columns.items() if any(cells)

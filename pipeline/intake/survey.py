@@ -10,10 +10,10 @@ from pathlib import Path
 from fmtct.core.errors import InputError
 from fmtct.core.yaml_file import read_yaml
 from fmtct.io.frames.files import FRAME_FORMATS, read_frames
-from fmtct.io.points.landmarks import read_ct_points
+from fmtct.io.points.landmarks import POINT_SUFFIXES, read_ct_points
 from fmtct.io.reading import reading
 from fmtct.io.scan.folder import MANIFEST_NAME
-from fmtct.io.tables.files import read_table
+from fmtct.io.tables.files import TABLE_SUFFIXES, read_table
 from fmtct.io.tables.label_names import read_label_names
 from fmtct.io.volumes.files import volume_format
 from fmtct.io.volumes.headers import voxel_file
@@ -26,7 +26,6 @@ MAX_FILES = 5000  # not counting the slices of a CT
 MANY_SLICES = 60  # more images in one series than most scans have
 RECONSTRUCTION_WORDS = r"rec|recon\w*"
 CT_WORDS = rf"[uµ]?ct|microct|slices?|volume|{RECONSTRUCTION_WORDS}"
-TEXT_SUFFIXES = (".json", ".fcsv", ".csv", ".tsv", ".txt", ".label", ".ctbl")
 TABLE_READERS: list[tuple[str, Callable[[Path], object]]] = [
     ("label_names", read_label_names),
     ("logbook", read_logbook),
@@ -147,9 +146,10 @@ def _role(path: Path, text: str) -> str:
         return role if role and role in (*ROLE_WORDS, "ct") else "frames"
     if suffix in (".yaml", ".yml") and _passes(partial(_camera, path)):
         return "scanner"
-    for role, read in TABLE_READERS if suffix in TEXT_SUFFIXES else ():
+    for role, read in TABLE_READERS if suffix in TABLE_SUFFIXES + POINT_SUFFIXES else ():
         if _passes(partial(read, path)):
-            return (role == "ct_points" and named_role(text, {"beads": r"beads?"})) or role
+            beads = role == "ct_points" and named_role(text, {"beads": r"beads?"})
+            return "beads" if beads else role
     return "other"
 
 

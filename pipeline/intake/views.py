@@ -68,15 +68,18 @@ def pair(channels: dict[str, list[Image]]) -> list[DraftView]:
 def place_stage(views: list[DraftView], answers: Answers, earlier: Scan | None) -> None:
     """Set each view's angle and lift: from its names, the options, or the same earlier view."""
     entries = earlier.manifest.views if earlier else ()
-    for key, flag in (("angle_deg", "clockwise"), ("lift_mm", "downwards")):
+    for key, option, flag, from_options in (
+        ("angle_deg", "angle_step_deg", "clockwise", _angles),
+        ("lift_mm", "lifts_mm", "downwards", _lifts),
+    ):
         values: list[Any] = [view.get(key) for view in views]
-        sense = -1 if answers.given.get(flag) else _sense(earlier, key)
-        option = "angle_step_deg" if key == "angle_deg" else "lifts_mm"
-        if None in values and len(entries) == len(views) and option not in answers.given:
+        sense = -1 if answers.given.get(flag) else 1
+        if None not in values:
+            sense = min(sense, _sense(earlier, key))
+        elif len(entries) == len(views) and option not in answers.given:
             values, sense = [getattr(entry, key) for entry in entries], 1
-        elif None in values:
-            values = (_angles if key == "angle_deg" else _lifts)(views, answers)
-            sense = -1 if answers.given.get(flag) else 1
+        else:
+            values = from_options(views, answers)
         for view, value in zip(views, values, strict=True):
             setattr(view, key, value if value == PLACEHOLDER else round(sense * value, 6) + 0.0)
 

@@ -17,11 +17,7 @@ def test_a_part_keeps_its_place():
 
 def test_on_another_grid_it_is_zero_past_its_edge():
     other = Volume(np.empty((3, 1, 1)), np.array([1.2, 1, 1]), np.array([-0.4, 0.6, 13.9]))
-    assert RAMP.on_grid_of(other).ravel().tolist() == [
-        RAMP.values[1, 1, 2],
-        RAMP.values[2, 1, 2],
-        0,
-    ]
+    assert RAMP.on_grid_of(other).ravel().tolist() == [*RAMP.values[1:, 1, 2], 0]
 
 
 @pytest.mark.parametrize("order", [0, 1])

@@ -96,16 +96,3 @@ def save_mat73(path, arrays):
         )
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
-
-
-def damaged(content, seed):
-    """Cut short, with a stretch taken out, or with a few bytes changed."""
-    rng = np.random.default_rng(seed)
-    start = int(rng.integers(len(content)))
-    if seed % 3 < 2:
-        return content[:start] + content[start + int(rng.integers(1, 40)) :] * (seed % 3)
-    changed = np.frombuffer(content, np.uint8).copy()
-    changed[rng.integers(min(len(content), 400 if seed % 2 else 10**9), size=3)] = rng.choice(
-        list(b"09-.e \n#\0\xff"), 3
-    )
-    return changed.tobytes()

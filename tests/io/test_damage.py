@@ -2,8 +2,7 @@
 
 import gzip
 import struct
-import tracemalloc
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -12,25 +11,15 @@ import tifffile
 from fmtct.core.errors import InputError
 from fmtct.io.frames.files import read_frames
 from fmtct.io.volumes.files import read_grid
+from tests.io.damage import bounded_memory
 from tests.io.writers import FRAME_FILES, VOLUME_FILES
 
 FILES = FRAME_FILES | VOLUME_FILES
 TRIALS = 60
-MOST_BYTES = 2**26
 
 
 def read(path):
     return read_frames(path).counts if path.name in FRAME_FILES else read_grid(path).values
-
-
-@contextmanager
-def bounded_memory():
-    tracemalloc.start()
-    try:
-        yield
-        assert tracemalloc.get_traced_memory()[1] < MOST_BYTES
-    finally:
-        tracemalloc.stop()
 
 
 def written(folder, name):
@@ -41,13 +30,8 @@ def written(folder, name):
 @pytest.mark.parametrize("name", FILES)
 def test_a_cut_file_is_refused_or_lost_nothing(tmp_path, name):
     path, content, whole = written(tmp_path, name)
-    lengths = [
-        0,
-        1,
-        *range(len(content) - 12, len(content)),
-        *np.random.default_rng(0).integers(0, len(content), TRIALS),
-    ]
-    for length in lengths:
+    anywhere = np.random.default_rng(0).integers(0, len(content), TRIALS)
+    for length in [0, 1, *range(len(content) - 12, len(content)), *anywhere]:
         path.write_bytes(content[:length])
         try:
             np.testing.assert_array_equal(read(path), whole)

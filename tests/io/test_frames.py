@@ -22,9 +22,10 @@ def test_each_format_gives_its_counts_and_settings(tmp_path, name):
     assert not frames.photograph
 
 
+@pytest.mark.parametrize("stamp", ["         0", " " * 10])
 @pytest.mark.parametrize("after_stamps", [b"", b"0\n", b"1\n" + b"   123456\n" * 3])
-def test_sif_pixels_are_found_in_each_version(tmp_path, after_stamps):
-    writers.sif(tmp_path / "a.sif", after_stamps=after_stamps)
+def test_sif_pixels_are_found_in_each_version(tmp_path, stamp, after_stamps):
+    writers.sif(tmp_path / "a.sif", stamp=stamp, after_stamps=after_stamps)
     np.testing.assert_array_equal(read_frames(tmp_path / "a.sif").counts, COUNTS)
 
 
@@ -119,8 +120,3 @@ def test_summed_readouts_give_their_total_exposure(tmp_path, name):
     FRAME_FILES[name](tmp_path / name, readouts=8)
     frames = read_frames(tmp_path / name)
     assert (frames.exposures_s, frames.readouts) == ((8 * EXPOSURE_S,), 8)
-
-
-def test_sif_time_stamps_may_be_blank(tmp_path):
-    writers.sif(tmp_path / "a.sif", stamp=" " * 10)
-    np.testing.assert_array_equal(read_frames(tmp_path / "a.sif").counts, COUNTS)

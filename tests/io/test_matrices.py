@@ -11,7 +11,8 @@ from scipy import io, sparse
 from fmtct.core.errors import InputError
 from fmtct.io.matrices.problem import Problem, read_problem, write_problem
 from fmtct.io.meshes.mesh_file import MeshFile
-from tests.io.mesh_files import damaged, save_mat73
+from tests.io.damage import damaged
+from tests.io.mesh_files import save_mat73
 
 A = np.random.default_rng(0).random((40, 5)).round(1)
 PHI = A @ np.arange(5.0)
@@ -52,11 +53,8 @@ def test_arrays_are_found_by_shape_by_name_and_across_files(tmp_path):
 @pytest.mark.parametrize("name", ["problem.mat", "problem.npz"])
 def test_what_is_written_reads_back(tmp_path, name):
     mesh = MeshFile(np.vstack([np.eye(4, 3), [1, 1, 1]]), np.array([[0, 1, 2, 3], [0, 1, 2, 4]]))
-    write_problem(
-        tmp_path / name,
-        Problem(A, PHI, PHI + 1, A[:, :2], mesh),
-        names=np.array(["lung", "muscle"]),
-    )
+    problem = Problem(A, PHI, PHI + 1, A[:, :2], mesh)
+    write_problem(tmp_path / name, problem, names=np.array(["lung", "muscle"]))
     read = read_problem([tmp_path / name])
     assert np.array_equal(read.noise, PHI + 1) and np.array_equal(read.background, A[:, :2])
     assert np.array_equal(read.mesh.tetrahedra, mesh.tetrahedra)

@@ -1,4 +1,3 @@
-import tracemalloc
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,7 +9,8 @@ from fmtct.core.errors import InputError
 from fmtct.io.meshes.files import describe_mesh, mesh_in_body, read_mesh
 from fmtct.reconstruction.mesh.meshing import mesh_body
 from fmtct.reconstruction.mesh.tetrahedra import CORNER_PAIRS, signed_volumes_mm3
-from tests.io.mesh_files import ball, ball_mesh, comsol_text, damaged, write_nirfast
+from tests.io.damage import bounded_memory, damaged
+from tests.io.mesh_files import ball, ball_mesh, comsol_text, write_nirfast
 
 CENTRE_MM = (20, 8, 30)
 MESH = ball_mesh(centre_mm=CENTRE_MM)
@@ -23,9 +23,8 @@ def comsol_file(folder, objects=(OBJECT,), **options):
 
 
 def assert_is_the_mesh(read):
-    assert np.allclose(read.nodes_mm, MESH.nodes_mm) and np.array_equal(
-        read.tetrahedra, MESH.tetrahedra
-    )
+    assert np.allclose(read.nodes_mm, MESH.nodes_mm)
+    assert np.array_equal(read.tetrahedra, MESH.tetrahedra)
 
 
 @pytest.mark.parametrize(("version", "first"), [(2, 0), (2, 1), (4, 0)])
@@ -62,12 +61,9 @@ def test_a_quadratic_mesh_in_two_objects_becomes_one_linear_body(tmp_path):
     ]
     mesh = mesh_in_body(path, ball(5, CENTRE_MM), 2)
     assert len(mesh.nodes_mm) == len(MESH.nodes_mm) and len(mesh.surface) == len(MESH.surface)
-    assert signed_volumes_mm3(mesh.nodes_mm, mesh.tetrahedra) == pytest.approx(
-        MESH.element_volumes_mm3
-    )
-    assert np.average(mesh.tissue_fractions, 0, mesh.element_volumes_mm3) == pytest.approx(
-        [0.5, 0.5], abs=0.01
-    )
+    volumes_mm3 = signed_volumes_mm3(mesh.nodes_mm, mesh.tetrahedra)
+    assert volumes_mm3 == pytest.approx(MESH.element_volumes_mm3)
+    assert np.average(mesh.tissue_fractions, 0, volumes_mm3) == pytest.approx([0.5, 0.5], abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -106,9 +102,8 @@ def test_a_mesh_that_cannot_carry_light_is_refused(tmp_path, objects, kind, caus
 def test_a_cut_end_is_accepted_and_a_hole_is_not(tmp_path):
     body = ball(5, CENTRE_MM)
     half = mesh_body(replace(body, bounds_mm=np.minimum(body.bounds_mm, (99, 99, 30))), 1.5, 2)
-    assert len(
-        mesh_in_body(comsol_file(tmp_path, [(half.nodes_mm, half.tetrahedra)]), body, 2).nodes_mm
-    )
+    read = mesh_in_body(comsol_file(tmp_path, [(half.nodes_mm, half.tetrahedra)]), body, 2)
+    assert len(read.tetrahedra) == len(half.tetrahedra)
     solid = np.linalg.norm(half.nodes_mm[half.tetrahedra].mean(axis=1) - (20, 8, 28), axis=1) > 1.5
     with pytest.raises(InputError, match="inside the body"):
         mesh_in_body(comsol_file(tmp_path, [(half.nodes_mm, half.tetrahedra[solid])]), body, 2)
@@ -159,7 +154,7 @@ def test_a_nastran_file_is_read_only_if_it_ends(tmp_path):
 @pytest.mark.parametrize("name", ["mesh.vtu", "mesh.msh", "mesh.mphtxt", "mesh.elem", "mesh.docx"])
 def test_a_file_that_is_no_mesh_gives_one_message(tmp_path, capsys, name):
     (tmp_path / name).write_text("hello\n")
-    with pytest.raises(InputError, match="mesh"):
+    with pytest.raises(InputError, match=r"mesh\.\w+: [a-z]"):
         read_mesh(tmp_path / name)
     assert capsys.readouterr() == ("", "")
 
@@ -170,12 +165,8 @@ def test_a_file_that_is_no_mesh_gives_one_message(tmp_path, capsys, name):
 def test_a_huge_count_allocates_nothing(tmp_path, count):
     path = comsol_file(tmp_path)
     path.write_text(path.read_text().replace(count, "900000000"))
-    tracemalloc.start()
-    with pytest.raises(InputError, match=r"9e\+08"):
+    with bounded_memory(2e6), pytest.raises(InputError, match=r"9e\+08"):
         read_mesh(path)
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak_bytes < 2e6
 
 
 @pytest.mark.parametrize("version", [2, 4])
@@ -186,10 +177,8 @@ def test_a_damaged_comsol_file_is_refused_or_read_in_full(tmp_path, version):
         path.write_bytes(damaged(content, seed))
         with suppress(InputError):
             mesh = read_mesh(path)
-            assert (len(mesh.nodes_mm), len(mesh.tetrahedra)) == (
-                2 * len(MESH.nodes_mm),
-                2 * len(MESH.tetrahedra),
-            )
+            assert len(mesh.nodes_mm) == 2 * len(MESH.nodes_mm)
+            assert len(mesh.tetrahedra) == 2 * len(MESH.tetrahedra)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from fmtct.io.matrices.nirfast_study import read_study
 from fmtct.pipeline.exchange.matrix_problem import solve_problem
 from fmtct.reconstruction.forward.fibres import under_skin
 from fmtct.reconstruction.inputs import Settings
-from tests.io.mesh_files import ball_mesh, damaged, write_nirfast
+from tests.io.damage import damaged
+from tests.io.mesh_files import ball_mesh, write_nirfast
 
 DIRECTIONS = np.random.default_rng(0).normal(size=(16, 3))
 DIRECTIONS /= np.linalg.norm(DIRECTIONS, axis=1, keepdims=True)
@@ -16,13 +17,8 @@ DIRECTIONS /= np.linalg.norm(DIRECTIONS, axis=1, keepdims=True)
 
 @pytest.fixture
 def study(tmp_path):
-    write_nirfast(
-        tmp_path / "head",
-        ball_mesh(),
-        5 * DIRECTIONS[:2],
-        5 * DIRECTIONS[2:5],
-        np.full((2, 3), 0.01),
-    )
+    fibres_mm, ratios = 5 * DIRECTIONS, np.full((2, 3), 0.01)
+    write_nirfast(tmp_path / "head", ball_mesh(), fibres_mm[:2], fibres_mm[2:5], ratios)
     return tmp_path
 
 
@@ -31,28 +27,17 @@ def test_a_point_of_dye_is_found_from_the_exact_solution(tmp_path):
 
     def green(start_mm, end_mm, mua, diffusion_mm):
         distance_mm = np.linalg.norm(start_mm - end_mm, axis=-1)
-        return np.exp(-distance_mm * np.sqrt(mua / diffusion_mm)) / (
-            4 * np.pi * diffusion_mm * distance_mm
-        )
+        decay = np.exp(-distance_mm * np.sqrt(mua / diffusion_mm))
+        return decay / (4 * np.pi * diffusion_mm * distance_mm)
 
-    dye_mm, sources_mm, detectors_mm = (
-        np.array([1.5, -1.5, 0]),
-        6 * DIRECTIONS[:8, None],
-        8 * DIRECTIONS[8:],
-    )
-    fluorescence = (
-        0.01 * green(sources_mm, dye_mm, 0.03, 0.4) * green(dye_mm, detectors_mm, 0.02, 0.5)
-    )
+    dye_mm = np.array([1.5, -1.5, 0])
+    sources_mm, detectors_mm = 6 * DIRECTIONS[:8, None], 8 * DIRECTIONS[8:]
+    emitted = 0.01 * green(sources_mm, dye_mm, 0.03, 0.4)
+    fluorescence = emitted * green(dye_mm, detectors_mm, 0.02, 0.5)
     ratios = fluorescence / green(sources_mm, detectors_mm, 0.03, 0.4)
     ratios[np.linalg.norm(sources_mm - detectors_mm, axis=-1) < 5] = np.nan
-    write_nirfast(
-        tmp_path / "ball",
-        ball_mesh(15, 1.5),
-        sources_mm[:, 0],
-        detectors_mm,
-        ratios,
-        flag="fixed\n",
-    )
+    mesh = ball_mesh(15, 1.5)
+    write_nirfast(tmp_path / "ball", mesh, sources_mm[:, 0], detectors_mm, ratios, flag="fixed\n")
     source = solve_problem(read_study([tmp_path]), Settings("abal")).sources[0]
     assert np.linalg.norm(source.centre_mm - dye_mm) < 0.3
     assert source.amount == pytest.approx(0.01, rel=0.15)

@@ -1,6 +1,4 @@
 import json
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +16,7 @@ RAS_POINTS = [
     {"label": "F3", "positionStatus": "undefined"},
     {"label": "F2", "position": [-4000, -5000, -6250]},
 ]
+RAS_MARKUP = {"coordinateSystem": "RAS", "coordinateUnits": "um", "controlPoints": RAS_POINTS}
 FCSV = (
     "# Markups fiducial file version = 5.6\n# CoordinateSystem = {}\n"
     "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"
@@ -25,13 +24,7 @@ FCSV = (
     "2,{},-6.25,0,0,0,1,1,1,0,F2,,\n"
 )
 POINT_FILES = {
-    "ras.mrk.json": json.dumps(
-        {
-            "markups": [
-                {"coordinateSystem": "RAS", "coordinateUnits": "um", "controlPoints": RAS_POINTS}
-            ]
-        }
-    ),
+    "ras.mrk.json": json.dumps({"markups": [RAS_MARKUP]}),
     "lps.fcsv": FCSV.format("LPS", "1.5,-2", "4,5"),
     "old.fcsv": FCSV.format("0", "-1.5,2", "-4,-5"),
     "plain.csv": "name,x,y,z\nF1,1.5,-2,3\nF2,4,5,-6.25",
@@ -68,7 +61,7 @@ OPTICS_FILES = {
 }
 
 
-def saved(folder: Path, name, text):
+def saved(folder, name, text):
     (folder / name).write_bytes(text.encode())
     return folder / name
 
@@ -79,15 +72,12 @@ def clicks_in(path):
 
 @pytest.mark.parametrize("name", POINT_FILES)
 def test_points_come_out_in_lps(tmp_path, name):
-    points = read_ct_points(saved(tmp_path, name, POINT_FILES[name]))
-    assert {name: point.tolist() for name, point in points.items()} == POINTS
+    np.testing.assert_equal(read_ct_points(saved(tmp_path, name, POINT_FILES[name])), POINTS)
 
 
 def test_written_markups_are_read_back(tmp_path):
     write_markups(tmp_path / "a.mrk.json", POINTS)
-    assert {
-        name: point.tolist() for name, point in read_ct_points(tmp_path / "a.mrk.json").items()
-    } == POINTS
+    np.testing.assert_equal(read_ct_points(tmp_path / "a.mrk.json"), POINTS)
 
 
 @pytest.mark.parametrize("name", CLICK_FILES)
@@ -99,15 +89,9 @@ def test_clicks_from_a_table_or_imagej(tmp_path, name):
 def test_optics_come_out_as_reduced_scattering(tmp_path, name):
     optics = read_optics(saved(tmp_path, name, OPTICS_FILES[name]))
     assert optics.tissues == ("muscle",)
-    columns = [
-        optics.mua_excitation,
-        optics.musp_excitation,
-        optics.mua_emission,
-        optics.musp_emission,
-    ]
-    np.testing.assert_allclose(
-        np.ravel([*columns, optics.refractive_index]), [0.02, 1, 0.01, 0.8, 1.37]
-    )
+    np.testing.assert_allclose([optics.mua_excitation, optics.mua_emission], [[0.02], [0.01]])
+    np.testing.assert_allclose([optics.musp_excitation, optics.musp_emission], [[1], [0.8]])
+    assert optics.refractive_index == [1.37]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +108,7 @@ def test_optics_come_out_as_reduced_scattering(tmp_path, name):
         (read_ct_points, "a.csv", "name,x,y,z\n,cm,cm,cm\nF1,1,2,3", "in cm"),
         (read_ct_points, "a.csv", "F1,1,2,3", "name,x,y,z"),
         (read_ct_points, "a.fcsv", "1,1,2,3,0,0,0,1,1,1,0,F1,,", "LPS or RAS"),
-        (read_ct_points, "a.json", "[" * 100_000, "not a point list"),
+        (read_ct_points, "a.json", "[" * 100_000, "cannot be read as a point list"),
         (clicks_in, "a.csv", "name,view,u,v\nF1,3,1,1", "no view 3"),
         (clicks_in, "a.csv", "name,view,u,v\nF11,0,1,1", "no landmark named F11"),
         (clicks_in, "a.csv", "name,view,u,v\nF1,0,1,1\nF1,0,2,2", "twice"),
@@ -150,12 +134,12 @@ def test_cut_and_corrupt_files_give_a_clear_error_or_a_result(tmp_path, read, fi
     rng = np.random.default_rng(0)
     for name, text in files.items():
         for place in rng.integers(0, len(text), 60):
-            for damaged in (
-                text[:place],
-                text[:place] + rng.choice(list(',;"\n\0 -9e#[')) + text[place + 1 :],
-            ):
-                with suppress(InputError):
-                    assert read(saved(tmp_path, name, damaged)) is not None
+            changed = text[:place] + rng.choice(list(',;"\n\0 -9e#[')) + text[place + 1 :]
+            for damaged in text[:place], changed:
+                try:
+                    read(saved(tmp_path, name, damaged))
+                except InputError as error:
+                    assert error.file == tmp_path / name
 
 
 def test_optics_that_only_a_phantom_can_have(tmp_path):

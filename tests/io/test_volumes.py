@@ -178,15 +178,10 @@ def test_a_stated_voxel_size_may_not_contradict_the_file(tmp_path):
         read_volume(tmp_path / "a.nii", (0.2, 0.2, 0.2))
 
 
-def test_lengths_in_micrometres_are_converted(tmp_path):
-    metadata = {"axes": "ZYX", "spacing": 500, "unit": "um"}
-    tifffile.imwrite(
-        tmp_path / "a.tif", VOXELS.T, imagej=True, resolution=(1 / 200, 1 / 300), metadata=metadata
-    )
+def test_an_nrrd_in_micrometres_is_converted(tmp_path):
     header = NRRD + b'\nspacings: 200 300 500\nunits: "um" "um" "um"'
     (tmp_path / "a.nrrd").write_bytes(header + b"\n\n" + VOXELS.T.tobytes())
-    for name in ("a.tif", "a.nrrd"):
-        assert_is_the_volume(read_volume(tmp_path / name), origin_mm=(0, 0, 0))
+    assert_is_the_volume(read_volume(tmp_path / "a.nrrd"), origin_mm=(0, 0, 0))
 
 
 def test_a_raw_file_must_match_its_stated_shape(tmp_path):
@@ -208,9 +203,15 @@ def test_a_ct_of_nans_or_of_nothing_is_refused(tmp_path, name, values, cause):
         read_ct(Ct(volume=tmp_path / name))
 
 
-def test_each_axis_of_an_imagej_stack_may_have_its_own_unit(tmp_path):
-    metadata = {"axes": "ZYX", "spacing": 500, "unit": "mm", "yunit": "cm", "zunit": "micron"}
-    resolution = (1 / 0.2, 1 / 0.03)
+@pytest.mark.parametrize(
+    ("units", "resolution"),
+    [
+        ({"unit": "um"}, (1 / 200, 1 / 300)),
+        ({"unit": "mm", "yunit": "cm", "zunit": "micron"}, (1 / 0.2, 1 / 0.03)),
+    ],
+)
+def test_each_axis_of_an_imagej_stack_may_have_its_own_unit(tmp_path, units, resolution):
+    metadata = {"axes": "ZYX", "spacing": 500} | units
     tifffile.imwrite(
         tmp_path / "a.tif", VOXELS.T, imagej=True, resolution=resolution, metadata=metadata
     )

@@ -20,7 +20,6 @@ from tests.io import writers
 
 PAGE = (Path(__file__).parents[2] / "docs/first-scan.md").read_text("utf-8")
 COMMANDS = re.findall(r"^\$ fmtct (.*)", PAGE, re.MULTILINE)
-CHANNELS = ("fluorescence", "excitation")
 
 
 def copy(source, target):
@@ -80,8 +79,7 @@ def save_as_a_lab(source, folder, style):
     scan = load_scan(source)
     save_ct_as_dicom(scan, folder / "CT")
     style(scan, folder)
-    camera = scan.scanner.camera
-    return round(np.hypot(*camera.position_mm[:2]) / camera.matrix[0][0], 3)
+    return round(scan.scanner.camera.pixel_at_axis_mm, 3)
 
 
 def type_in(command):

@@ -69,13 +69,7 @@ def fmtct(*arguments):
     [
         (
             ["M3_ex680_em715_020deg_z-3_500ms"],
-            {
-                "laser_nm": 680,
-                "filter_nm": 715,
-                "angle_deg": 20,
-                "lift_mm": -3,
-                "exposure_s": 0.5,
-            },
+            {"laser_nm": 680, "filter_nm": 715, "angle_deg": 20, "lift_mm": -3, "exposure_s": 0.5},
         ),
         (
             ["a020zm3p5_2p6s_g100", "a040z12_2s_g1"],
@@ -162,8 +156,8 @@ def test_a_lab_s_names_give_the_whole_manifest(tmp_path, patterns, given):
 
 def test_a_logbook_gives_what_names_do_not(tmp_path):
     save(tmp_path, fluorescence="b{n}.tif", excitation="a{n}.tif")
-    rows = [f"{a};{z};2000;{100 * n + 100}" for n, (a, z) in enumerate(STAGE)]
-    heading = "Angle (°);Height [mm];Fluo exposure (ms);Excitation exposure (ms)"
+    rows = [f"{a};{z * 1000:g};2000;{100 * n + 100}" for n, (a, z) in enumerate(STAGE)]
+    heading = "Angle (°);Height [µm];Fluo exposure (ms);Excitation exposure (ms)"
     (tmp_path / "log.csv").write_text("\n".join([heading, *rows]), "utf-8")
     scan = drafted(tmp_path, **SCANNER, **BANDS)
     assert_paired(scan, channels=["fluorescence", "excitation"])
@@ -217,12 +211,8 @@ def test_a_lost_frame_shifts_nothing(tmp_path):
 def test_a_second_turn_is_at_another_height(tmp_path):
     save(tmp_path, fluorescence="fluo_{n}.tif")
     views = draft_scan(tmp_path, Answers({"angle_step_deg": 180, "lifts_mm": [0, 5]})).views
-    assert [(view.angle_deg % 360, view.lift_mm) for view in views] == [
-        (0, 0),
-        (180, 0),
-        (0, 5),
-        (180, 5),
-    ]
+    stage = [(view.angle_deg % 360, view.lift_mm) for view in views]
+    assert stage == [(0, 0), (180, 0), (0, 5), (180, 5)]
 
 
 def test_a_raster_shares_its_white_frame(tmp_path):
@@ -273,6 +263,25 @@ def test_open_questions_are_marked_and_options_settle_them(tmp_path):
     assert check_scan(tmp_path).problems == []
 
 
+def test_an_empty_option_is_not_given_and_a_bad_number_is_named(tmp_path):
+    save(tmp_path, fluorescence="fl_{n}.tif")
+    for option, value in ("--lifts-mm", "0;5"), ("--angle-step-deg", "nan"):
+        with pytest.raises(InputError, match=f"{option} cannot be '{value}'"):
+            fmtct("init", tmp_path, option, value)
+    assert "fl_3.tif" in fmtct("init", tmp_path, "--white", "")
+
+
+def test_a_name_that_looks_like_a_number_stays_a_name(tmp_path):
+    folder = save(tmp_path / "2E5", fluorescence="fl_{a}deg.tif", excitation="ex_{a}deg.tif")
+    assert drafted(folder, **SCANNER, **BANDS, **EXPOSURES).subject.id == "2E5"
+
+
+def test_a_table_that_cannot_be_read_is_not_passed_over_in_silence(tmp_path):
+    save(tmp_path, fluorescence="fl_{a}deg.tif")
+    (tmp_path / "optics.csv").write_text("tissue,µa excitation,n\nmuscle,0.02,1.4", "cp1252")
+    assert "Not placed: optics.csv." in draft_scan(tmp_path).notes
+
+
 def test_no_file_of_the_user_s_is_replaced(tmp_path):
     draft_scan(save(tmp_path, fluorescence="fl_{a}deg.tif", excitation="ex_{a}deg.tif"))
     manifest, scanner = tmp_path / "scan.yaml", tmp_path / "scanner.yaml"
@@ -315,11 +324,8 @@ def test_the_other_files_are_known_by_their_content(tmp_path):
     (tmp_path / "Results.csv").write_text(" ,X,Y,Slice\n1,3,4,1")
     draft_scan(tmp_path)
     draft = yaml.safe_load((tmp_path / "scan.yaml").read_text())
-    assert draft["ct"] == {
-        "volume": "m1_Rec",
-        "labels": "seg.nii",
-        "tissues": {1: "muscle", 2: "bone"},
-    }
+    tissues = {1: "muscle", 2: "bone"}
+    assert draft["ct"] == {"volume": "m1_Rec", "labels": "seg.nii", "tissues": tissues}
     assert draft["landmarks"] == {"ct": "points.csv", "frames": "Results.csv"}
     assert draft["views"][0]["laser"] == {"spot_mm": "TODO"}
 

@@ -22,19 +22,11 @@ def fmtct(*arguments):
 def test_info_on_frames_and_volumes(tmp_path):
     writers.spe3(tmp_path / "a.spe")
     writers.dicom_series(tmp_path / "ct")
-    frames, ct = (
-        json.loads(fmtct("info", tmp_path / name, "--json").output) for name in ("a.spe", "ct")
-    )
-    assert (frames["shape"], frames["sum"], frames["exposure_s"]) == (
-        [3, 2, 3, 8],
-        writers.COUNTS.sum(),
-        0.25,
-    )
-    assert (ct["shape"], ct["sum"], ct["spacing_mm"]) == (
-        [7, 6, 5],
-        writers.VOXELS.sum(),
-        [0.2, 0.3, 0.5],
-    )
+    frames = {"shape": [3, 2, 3, 8], "sum": writers.COUNTS.sum(), "exposure_s": 0.25}
+    ct = {"shape": [7, 6, 5], "sum": writers.VOXELS.sum(), "spacing_mm": [0.2, 0.3, 0.5]}
+    for name, expected in ("a.spe", frames), ("ct", ct | {"axes": "LPS"}):
+        found = json.loads(fmtct("info", tmp_path / name, "--json").output)
+        assert expected.items() <= found.items()
     assert "7 × 6 × 5" in fmtct("info", tmp_path / "ct").output
 
 
@@ -86,42 +78,25 @@ def test_check_passes_a_sound_scan(tmp_path):
 
 
 def test_check_lists_every_problem_once(tmp_path):
-    view = {
-        "angle_deg": "thirty",
-        "white": "gone.png",
-        "excitation": {"file": "small.tif", "exposure_s": 1},
-    }
+    excitation = {"file": "small.tif", "exposure_s": 1}
+    view = {"angle_deg": "thirty", "white": "gone.png", "excitation": excitation}
     ct = {"volume": "ct.nii", "labels": "ct.nii", "tissues": {1: "muscle", 2: "cheese"}}
-    write_scan(
-        tmp_path,
-        view,
-        camera={"flipp": "vertical"},
-        ct=ct,
-        landmarks={"ct": "ras.csv", "frames": "uv.csv"},
-    )
+    landmarks = {"ct": "ras.csv", "frames": "uv.csv"}
+    write_scan(tmp_path, view, camera={"flipp": "vertical"}, ct=ct, landmarks=landmarks)
     edit(tmp_path / "scan.yaml", "em_gain", "emgain")
     write_frames(tmp_path / "small.tif", np.ones((8, 8)))
     (tmp_path / "ras.csv").write_text("name,x,y,z\nF1,3,-4,10")
     (tmp_path / "uv.csv").write_text("name,view,u,v\nF1,0,900,1")
     result = fmtct("check", tmp_path)
-    for cause in [
-        "'em_gain'",
-        "thirty",
-        "'flip'",
-        "gone.png",
-        "8 × 8",
-        "cheese",
-        "RAS",
-        "outside the frame",
-    ]:
+    slips = ["'em_gain'", "thirty", "'flip'"]
+    for cause in [*slips, "gone.png", "8 × 8", "cheese", "RAS", "outside the frame"]:
         assert result.output.count(cause) == 1, cause
     assert (result.exit_code, result.output.splitlines()[-1].split()[0]) == (1, "8")
 
 
 def places_in(value):
-    for key in (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    ):
+    entries = dict(enumerate(value)) if isinstance(value, list) else value
+    for key in entries if isinstance(entries, dict) else ():
         yield (key,)
         yield from ((key, *place) for place in places_in(value[key]))
 
@@ -137,7 +112,5 @@ def test_check_goes_on_to_the_files_whatever_value_is_wrong(tmp_path, name, junk
         holder[key] = junk
         (tmp_path / name).write_text(yaml.safe_dump(content))
         problems = list(map(str, check_scan(tmp_path).problems))
-        assert key == "optics" or (len(problems) > 1 and "gone.csv" in " ".join(problems)), (
-            way,
-            key,
-        )
+        went_on = len(problems) > 1 and "gone.csv" in " ".join(problems)
+        assert went_on or key == "optics", (way, key)

@@ -52,9 +52,8 @@ def _em_gains(header: fits.Header) -> tuple[float, ...]:
         return gains
     # For astronomy's cameras, GAIN is electrons per count, or the setting of an amplifier.
     analogue = re.search(r"adu|e-|electrons|count|db|sensor", header.comments["GAIN"].lower())
-    return (
-        gains if real_gain and not (analogue or "INSTRUME" in header or "EGAIN" in header) else ()
-    )
+    astronomical = analogue or "INSTRUME" in header or "EGAIN" in header
+    return gains if real_gain and not astronomical else ()
 
 
 def _first_number(header: fits.Header, *keywords: str) -> tuple[float, ...]:

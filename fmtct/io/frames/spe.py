@@ -51,11 +51,10 @@ def _version_2(path: Path, header: dict[str, Any]) -> Frames:
     shape = (header["frames"], header["rows"], header["columns"])
     counts = read_plain(path, HEADER_BYTES, shape, TYPES[header["type"]])
     exposure_s = float(f"{header['exposure_s']:.7g}")  # the digits that float32 holds
-    readouts, em_gain = max(header["readouts"], 1), header["em_gain"] if header["em_used"] else 1
+    readouts = max(header["readouts"], 1)
+    em_gain = float(header["em_gain"]) if header["em_used"] else 1.0
     # A header with no exposure was not written by the camera's software.
-    return Frames(
-        counts, (exposure_s * readouts,), (float(em_gain),) if exposure_s else (), readouts
-    )
+    return Frames(counts, (exposure_s * readouts,), (em_gain,) if exposure_s else (), readouts)
 
 
 def _version_3(path: Path, footer_offset: int) -> Frames:

@@ -61,19 +61,17 @@ def with_micro_manager(frames: Frames, page_tags: list[Any]) -> Frames:
     """Add what Micro-Manager noted on each page, in its image stacks and in NDTiff."""
     if not all(isinstance(tags, dict) for tags in page_tags):
         return frames
-    pages = [
-        {
-            key: str(value.get("PropVal", "") if isinstance(value, dict) else value)
-            for key, value in tags.items()
-        }
-        for tags in page_tags
-    ]
+    pages = [{key: _property(value) for key, value in tags.items()} for tags in page_tags]
     return _with_settings(
         frames,
         [_number(page.get("Exposure-ms") or page.get("Exposure")) / 1e3 for page in pages],
         [_camera_gain(page) for page in pages],
         [f"{page.get('Channel', '')} {page.get('PositionName', '')}".strip() for page in pages],
     )
+
+
+def _property(value: Any) -> str:
+    return str(value.get("PropVal", "") if isinstance(value, dict) else value)
 
 
 def _slowest_first(image: Element) -> str:

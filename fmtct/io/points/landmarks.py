@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fmtct.core.atomic import replacing
+from fmtct.core.atomic import write_text
 from fmtct.core.errors import InputError
 from fmtct.io.contents import MM_PER_UNIT
+from fmtct.io.reading import reading
 from fmtct.io.tables.files import Table, parse_table, read_text
 
+POINT_SUFFIXES = (".json", ".fcsv")  # besides those of tables
 MARKUPS_SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
     "Resources/Schema/markups-schema-v1.0.3.json#"
@@ -19,14 +21,6 @@ MARKUPS_SCHEMA = (
 TO_LPS = {"LPS": np.ones(3), "RAS": np.array([-1.0, -1.0, 1.0])}
 FCSV_SYSTEMS = {"0": "RAS", "1": "LPS"}
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
-WRONG_STRUCTURE = (
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    OverflowError,
-    RecursionError,
-)
 AXES = ("xyz", "lps", "ras")
 
 
@@ -55,20 +49,13 @@ def write_markups(path: Path, points: dict[str, np.ndarray]) -> None:
         "controlPoints": control_points,
     }
     text = json.dumps({"@schema": MARKUPS_SCHEMA, "markups": [markup]}, indent=1)
-    with replacing(path) as partial:
-        partial.write_text(text + "\n", "utf-8")
+    write_text(path, text + "\n")
 
 
-def _markups(text: str, path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    try:
-        for markup in json.loads(text)["markups"]:
-            yield from _control_points(markup, path)
-    except json.JSONDecodeError as error:
-        cause = f"line {error.lineno} is not valid JSON ({error.msg})"
-        raise InputError(cause, "Save the point list again from 3D Slicer", path) from None
-    except WRONG_STRUCTURE as error:
-        cause = f"it is not a point list of 3D Slicer ({error!r:.80})"
-        raise InputError(cause, "Save the point list as .mrk.json", path) from None
+def _markups(text: str, path: Path) -> Iterable[tuple[str, np.ndarray]]:
+    with reading(path, "a point list of 3D Slicer"):
+        markups = json.loads(text)["markups"]
+        return [point for markup in markups for point in _control_points(markup, path)]
 
 
 def _control_points(markup: dict, path: Path) -> Iterator[tuple[str, np.ndarray]]:
@@ -96,8 +83,8 @@ def _fiducials(text: str, path: Path) -> Iterable[tuple[str, np.ndarray]]:
     lines = re.sub(r"associatedNodeID.*", "associatedNodeID,status,automatic", lines, count=1)
     table = _point_table(lines, path)
     placed = [row for row in table.rows if row.cells.get("status", "") in ("", "2")]
-    table = Table(path, table.units, placed)
-    return _positions(table, "xyz", _to_lps(FCSV_SYSTEMS.get(system[1], system[1]), path))
+    signs = _to_lps(FCSV_SYSTEMS.get(system[1], system[1]), path)
+    return _positions(Table(path, table.units, placed), "xyz", signs)
 
 
 def _table_points(text: str, path: Path) -> Iterable[tuple[str, np.ndarray]]:

@@ -127,14 +127,15 @@ def with_tissues(ct: Ct, manifest: Path) -> Ct:
 
 def merge_scan(path: Path, manifest: Manifest, scanner: Scanner) -> Scan:
     """A frame overrides its channel, and the manifest overrides the scanner file."""
+    fluorescence = manifest.channels.fluorescence
+    excitation = manifest.channels.excitation or Channel()
     views = tuple(
         View(
             index,
             entry.angle_deg,
             entry.lift_mm,
-            _with_channel(entry.fluorescence, manifest.channels.fluorescence),
-            entry.excitation
-            and _with_channel(entry.excitation, manifest.channels.excitation or Channel()),
+            _with_channel(entry.fluorescence, fluorescence),
+            entry.excitation and _with_channel(entry.excitation, excitation),
             entry.white,
             entry.laser and laser_of(entry.laser, scanner),
             entry.mask,

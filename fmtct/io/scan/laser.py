@@ -28,14 +28,12 @@ def laser_of(view_laser: Laser, scanner: Scanner) -> Laser:
 def laser_faults(lasers: dict[int, Laser | None], scanner: Scanner) -> Iterator[tuple[str, str]]:
     """Causes and remedies, for the merged lasers of a scan's views."""
     lit, calibrated = {view: own for view, own in lasers.items() if own}, scanner.camera.matrix
-    unplaced = [
-        view
-        for view, own in lit.items()
-        if not (
-            own.spot_mm or own.needs_frames or (calibrated and own.position_mm and own.direction)
-        )
-    ]
-    if unplaced:
+
+    def placed(laser: Laser) -> bool:
+        aimed = calibrated and laser.position_mm and laser.direction
+        return bool(laser.spot_mm or laser.needs_frames or aimed)
+
+    if unplaced := [view for view, own in lit.items() if not placed(own)]:
         beam = "laser.position_mm and laser.direction"
         other = f"or {beam}" if calibrated else f"since {beam} need a calibrated camera"
         yield (

@@ -24,17 +24,14 @@ def _iso_time(value: Any) -> datetime:
     try:
         return datetime.fromisoformat(str(value).replace("/", "-"))
     except ValueError:
-        raise ValueError(
-            f"{value!r:.40} is not an ISO 8601 time. Write it as 2025-03-14T09:30:00"
-        ) from None
+        cause = f"{value!r:.40} is not an ISO 8601 time"
+        raise ValueError(f"{cause}. Write it as 2025-03-14T09:30:00") from None
 
 
 def _number_type(name: str) -> str:
     if not re.fullmatch(r"u?int(8|16|32)|float(32|64)|[<>]?([ui][124]|f[48])", name):
-        raise ValueError(
-            f"'{name}' is no number type. "
-            "Write uint8, int16, uint16 or float32, or '>u2' for big-endian"
-        )
+        remedy = "Write uint8, int16, uint16 or float32, or '>u2' for big-endian"
+        raise ValueError(f"'{name}' is no number type. {remedy}")
     return name
 
 
@@ -46,9 +43,7 @@ def _tissue_name(name: str) -> str:
 
 def _repeated(times: int) -> BeforeValidator:
     """Lets one number stand for a list."""
-    return BeforeValidator(
-        lambda value: value if isinstance(value, list | tuple) else (value,) * times
-    )
+    return BeforeValidator(lambda one: one if isinstance(one, list | tuple) else (one,) * times)
 
 
 Time = Annotated[datetime, BeforeValidator(_iso_time)]
@@ -104,9 +99,7 @@ class Projections(Model):
     @model_validator(mode="after")
     def _detector_behind_axis(self) -> Self:
         if self.source_to_detector_mm < self.source_to_axis_mm:
-            raise ValueError(
-                "the detector is nearer the source than the axis is. Measure both from the source"
-            )
+            raise ValueError("the detector lies before the axis. Measure both from the source")
         return self
 
 

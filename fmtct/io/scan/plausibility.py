@@ -31,6 +31,8 @@ LONGEST_TRAVEL_MM = 500
 NEAREST_LASER_MM = 5  # from the scanner's origin; nearer than this it stands inside the subject
 FIELD_OF_VIEW_MM = (8, 2000)
 SMALLEST_CAMERA_PX = 64  # a smaller frame is a cut-out, and may show any part of the view
+OTHER_BINNINGS = (1 / 4, 1 / 2, 2, 3, 4, 8)
+FIXED_VIEW_DEG = 0.5  # a still stage's encoder readings differ by far less
 CENTRED = 0.08  # how near a principal point lies to the sensor's middle, relative to that
 
 
@@ -57,7 +59,7 @@ def camera_problems(scan: "Scan", size: tuple[int, ...]) -> Iterator[InputError]
         (_, _, u), (_, _, v), _ = camera.matrix
         # 1 where the principal point lies in the middle of the frame.
         scales = (np.array([v, u]) + 0.5) / (np.array(size) / 2)
-        for factor in (1 / 4, 1 / 2, 2, 3, 4, 8):
+        for factor in OTHER_BINNINGS:
             if np.allclose(scales, factor, rtol=CENTRED):
                 cause = f"camera.matrix is for frames {factor:g} times as wide as this scan's"
                 remedy = "Give it for the binning of the fluorescence frames"
@@ -112,8 +114,8 @@ def _filter_problems(scan: "Scan") -> Iterator[InputError]:
 
 def _stage_problems(scan: "Scan") -> Iterator[InputError]:
     angles = np.array([view.angle_deg for view in scan.views] or [0])
-    # A fixed view's encoder readings differ by far less than half a degree.
-    if np.ptp(angles) > 0.5 and np.abs(angles).max() < 2 * np.pi + 0.01 and (angles % 1).any():
+    within_two_pi = np.abs(angles).max() < 2 * np.pi + 0.01  # which may be rounded up
+    if np.ptp(angles) > FIXED_VIEW_DEG and within_two_pi and (angles % 1).any():
         cause = f"angle_deg only runs from {angles.min():.3g} to {angles.max():.3g}, like radians"
         yield InputError(cause, "Give degrees", scan.path)
     if (travel := np.ptp([view.lift_mm for view in scan.views] or [0])) > LONGEST_TRAVEL_MM:

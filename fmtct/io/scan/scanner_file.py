@@ -10,14 +10,14 @@ from fmtct.core.loader import ANY_CASE, Model, NamedPath, Number, Positive, Vect
 from fmtct.io.scan.instrument import Instrument
 
 ROTATION_TOLERANCE = 5e-3  # passes a matrix printed to three decimals
+CALIBRATION_KEYS = ("matrix", "position_mm", "look_at_mm", "up")
 OPENCV_DISTORTION_LENGTHS = (0, 4, 5, 8, 12, 14)
 
 
 def _rigid(rows: tuple) -> tuple:
     rotation = np.array(rows)[:, :3]
-    if np.abs(rotation).max() > 2 or not np.allclose(
-        rotation @ rotation.T, np.eye(3), atol=ROTATION_TOLERANCE
-    ):
+    huge = np.abs(rotation).max() > 2  # the product below could overflow
+    if huge or not np.allclose(rotation @ rotation.T, np.eye(3), atol=ROTATION_TOLERANCE):
         raise ValueError("its first three columns are not a rotation. Give [R, t], with no scaling")
     if np.linalg.det(rotation) < 0:
         raise ValueError("it mirrors the subject. Give [R, t] for CT positions in LPS")
@@ -88,29 +88,18 @@ class CameraSettings(Model):
 
     @model_validator(mode="after")
     def _one_geometry(self) -> Self:
-        calibration = {
-            key: getattr(self, key) for key in ("matrix", "position_mm", "look_at_mm", "up")
-        }
-        missing = [key for key, value in calibration.items() if value is None]
+        missing = [key for key in CALIBRATION_KEYS if getattr(self, key) is None]
         if self.pixel_mm:
-            if len(missing) < len(calibration) or self.distortion:
-                raise ValueError(
-                    "it has both pixel_mm and keys of a calibration. Keep one or the other"
-                )
+            if len(missing) < len(CALIBRATION_KEYS) or self.distortion:
+                raise ValueError("it has both pixel_mm and keys of a calibration. Keep only one")
             return self
         if missing:
-            raise ValueError(
-                f"it lacks {', '.join(missing)}. Give a whole calibration, or pixel_mm alone"
-            )
-        matrix, position, look_at, up = map(np.array, calibration.values())
+            raise ValueError(f"it lacks {', '.join(missing)}. Give those too, or pixel_mm alone")
+        matrix, position, look_at, up = (np.array(getattr(self, key)) for key in CALIBRATION_KEYS)
         if min(matrix[0, 0], matrix[1, 1]) <= 0 or matrix[1, 0] or tuple(matrix[2]) != (0, 0, 1):
-            raise ValueError(
-                "matrix is not a camera matrix. Give [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]"
-            )
-        if len(self.distortion) not in OPENCV_DISTORTION_LENGTHS:
-            raise ValueError(
-                f"distortion has {len(self.distortion)} numbers. Give OpenCV's [k1, k2, p1, p2, k3]"
-            )
+            raise ValueError("matrix is no camera's. Give [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]")
+        if (count := len(self.distortion)) not in OPENCV_DISTORTION_LENGTHS:
+            raise ValueError(f"distortion has {count} numbers. Give OpenCV's [k1, k2, p1, p2, k3]")
         if not np.cross(look_at - position, up).any():
             raise ValueError("it looks along up, or at its own position. Correct look_at_mm or up")
         return self

@@ -14,13 +14,14 @@ from fmtct.core.errors import InputError
 from fmtct.core.paths import require_file
 from fmtct.io.foreign import refuse_foreign
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".label", ".ctbl")
 MAX_MB = 4
 MAX_TITLE_LINES = 50
 SEPARATORS = (",", ";", "\t", "|", " ")
 SUMMARIES = ("total", "sum", "mean", "average")
 # But #3 is a name, and #DIV/0! a spreadsheet's error.
 COMMENT = re.compile(r"#(?!\d+$|[A-Z/0]+[!?]$|N/A$)")
-_UNIT = r"(?:1?/|per[ _]?)?(?:[cmunµ]m|px|pixels?|m?s|sec|deg|degrees|°)(?:\^?-1)?"
+_UNIT = r"(?:1?/|per[ _]?)?(?:[cmun]m|px|pixels?|m?s|sec|deg|degrees|°)(?:\^?-1)?"
 UNIT_CELL = re.compile(rf"[(\[]?(-?|{_UNIT})[)\]]?")
 UNIT = re.compile(rf"[(\[]([^()\[\]]*)[)\]]$|[ _]({_UNIT})$")  # at the end of a heading
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
@@ -32,10 +33,12 @@ class NoHeader(InputError):
 
 @dataclass(frozen=True)
 class Row:
+    """A line of a table. Its errors name the line."""
+
     path: Path
     line: int
     cells: dict[str, str]  # by column key
-    units: dict[str, str]
+    units: dict[str, str]  # the table's
 
     def error(self, cause: str, remedy: str) -> InputError:
         return InputError(f"line {self.line}: {cause}", remedy, self.path)
@@ -46,10 +49,9 @@ class Row:
         return self.cells[column]
 
     def number(self, column: str) -> float:
-        text = unicodedata.normalize("NFKC", self.text(column)).replace("−", "-")
-        text = text.removesuffix(self.units[column]).rstrip()
+        text = _plain(self.text(column)).removesuffix(self.units[column]).rstrip()
         if not NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
-            cause = f"{column} is '{text:.30}', which is not a number"
+            cause = f"{column} is '{self.cells[column]:.30}', which is not a number"
             raise self.error(cause, "Write a plain number, such as 12.5")
         return value
 
@@ -67,6 +69,7 @@ class Table:
     rows: list[Row]
 
     def require_unit(self, columns: list[str], *spellings: str) -> None:
+        """Refuse these columns if they state a unit that is none of the spellings."""
         for column in columns:
             if self.units[column] not in ("", *spellings):
                 cause = f"the column {column} is in {self.units[column]}"
@@ -128,8 +131,15 @@ def _reader(lines: list[str], separator: str) -> Any:
     return csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
 
 
+def _plain(cell: str) -> str:
+    """In lower case, with μm as um, μa as mua, and ⁻¹ as -1."""
+    text = unicodedata.normalize("NFKC", cell).lower().strip()
+    return text.replace("μm", "um").replace("μ", "mu").replace("−", "-")
+
+
 def _heading(cell: str) -> tuple[str, str]:
-    text = unicodedata.normalize("NFKC", cell).lower().strip().replace("μ", "mu").replace("−", "-")
+    """Its key and its unit: `μs′ emission (1/mm)` gives `musp_emission` and `1/mm`."""
+    text = _plain(cell)
     unit = UNIT.search(text)
     name = re.sub(r"(?<=s)['′’]|(?<=s)_prime", "p", text[: unit.start()] if unit else text)
     key = re.sub(r"^mu_", "mu", "_".join(re.findall(r"[^\W_]+", name)))
@@ -145,13 +155,10 @@ def _rows(
     reader, cells = _reader([*lines[start + 1 :], ""], separator), []
     for record in reader:
         cells, number = [cell.strip() for cell in record], start + 1 + reader.line_num
-        if (
-            not any(cells)
-            or COMMENT.match(cells[0])
-            or lines[number - 1 : number] == [lines[start]]
-        ):
+        header_again = lines[number - 1 : number] == [lines[start]]
+        if not any(cells) or COMMENT.match(cells[0]) or header_again:
             continue
-        if number == start + 2 and all(found := [UNIT_CELL.fullmatch(cell) for cell in cells]):
+        if number == start + 2 and all(found := [UNIT_CELL.fullmatch(_plain(c)) for c in cells]):
             stated = [re.sub(r"^-$|[ ^]", "", match[1]) for match in found if match]
             units |= {key: unit for key, unit in zip(keys, stated, strict=False) if unit}
             continue

@@ -21,12 +21,7 @@ def read_label_names(path: Path) -> dict[int, str]:
     if rows := ITK_SNAP_ROW.findall(text) or SLICER_ROW.findall(text):
         names = {int(number): name for number, name in rows}
     else:
-        table = parse_table(
-            text,
-            path,
-            lambda keys: "name" in keys and not keys.isdisjoint(NUMBER_COLUMNS),
-            "label,name",
-        )
+        table = parse_table(text, path, _is_header, "label,name")
         column = next(key for key in NUMBER_COLUMNS if key in table.units)
         names = {}
         for row in table.rows:
@@ -34,3 +29,7 @@ def read_label_names(path: Path) -> dict[int, str]:
             if names.setdefault(number, name) != name:
                 raise row.error(f"label {number} has two names", "Remove one")
     return {number: name.strip().lower() for number, name in names.items() if number}
+
+
+def _is_header(keys: set[str]) -> bool:
+    return "name" in keys and not keys.isdisjoint(NUMBER_COLUMNS)

@@ -10,6 +10,7 @@ from fmtct.reconstruction.inputs import Optics
 
 EXAMPLE = "tissue,mua_excitation,musp_excitation,mua_emission,musp_emission,n"
 BANDS = ("excitation", "emission")
+COEFFICIENTS = ("mua_", "mus_", "musp_")
 TO_PER_MM = {
     spelling.format(length): factor
     for length, factor in (("mm", 1.0), ("cm", 0.1))
@@ -32,18 +33,7 @@ def read_optics(path: Path, living: bool = False) -> Optics:
     """
     table = read_table(path, lambda keys: "tissue" in keys and len(keys) > 2, EXAMPLE)
     _check_columns(table)
-    coefficients = [key for key in table.units if key.startswith(("mua_", "mus_", "musp_"))]
-    table.require_unit(coefficients, *TO_PER_MM)
-    stated = {table.units[key] for key in coefficients} - {""}
-    if len({TO_PER_MM[unit] for unit in stated}) > 1 and not all(
-        map(table.units.get, coefficients)
-    ):
-        raise InputError("its columns differ in unit", "Give each heading its unit", path)
-    # A unit in some headings holds for the others too.
-    factors = {
-        key: TO_PER_MM[table.units[key] or min(stated, default="1/mm")] for key in coefficients
-    }
-
+    factors = _factors_to_per_mm(table)
     tissues: dict[str, list[float]] = {}
     for row in table.rows:
         tissue, values = row.text("tissue").lower(), _values(row, factors)
@@ -51,7 +41,7 @@ def read_optics(path: Path, living: bool = False) -> Optics:
             raise row.error(f"{tissue} stands twice, with different values", "Remove one")
     columns = np.array(list(tissues.values())).T
     absorption, scattering = columns[[0, 2]], columns[[1, 3]]
-    if not stated:
+    if not any(table.units[key] for key in factors):
         _refuse_per_cm(absorption, scattering, path)
     for row in table.rows:
         values = tissues[row.text("tissue").lower()]
@@ -76,6 +66,16 @@ def _check_columns(table: Table) -> None:
     if missing:
         cause = f"it has no column {', '.join(missing)}"
         raise InputError(cause, f"Use the columns {EXAMPLE}", table.path)
+
+
+def _factors_to_per_mm(table: Table) -> dict[str, float]:
+    """For each column of coefficients. A unit in some headings holds for the others too."""
+    units = {key: unit for key, unit in table.units.items() if key.startswith(COEFFICIENTS)}
+    table.require_unit(list(units), *TO_PER_MM)
+    stated = {TO_PER_MM[unit] for unit in units.values() if unit}
+    if len(stated) > 1 and not all(units.values()):
+        raise InputError("its columns differ in unit", "Give each heading its unit", table.path)
+    return {key: TO_PER_MM.get(unit, min(stated, default=1.0)) for key, unit in units.items()}
 
 
 def _values(row: Row, factors: dict[str, float]) -> list[float]:

@@ -154,9 +154,7 @@ def _described(dataset: pydicom.Dataset, index: int, stored: np.ndarray, count: 
         return np.array(next((value for value in values if value not in (None, "")), absent), float)
 
     locations_mm = dataset.get("SliceLocationVector") or dataset.get("GridFrameOffsetVector")
-    location_mm = (
-        locations_mm[index] if count > 1 and locations_mm else look_up("", "SliceLocation")
-    )
+    own_mm = look_up("", "SliceLocation")
     keywords = ("SpacingBetweenSlices", "SliceThickness")
     steps_mm = [float(look_up("PixelMeasuresSequence", keyword, 0)) for keyword in keywords]
     cosines = look_up("PlaneOrientationSequence", "ImageOrientationPatient", np.zeros(6))
@@ -169,7 +167,7 @@ def _described(dataset: pydicom.Dataset, index: int, stored: np.ndarray, count: 
             float(look_up("PixelValueTransformationSequence", "RescaleIntercept", 0)),
         ),
         position_mm=look_up("PlanePositionSequence", "ImagePositionPatient") * np.ones(3),
-        location_mm=float(location_mm),
+        location_mm=float(locations_mm[index] if count > 1 and locations_mm else own_mm),
         orientation=cosines.reshape(2, 3) if cosines.any() else np.eye(2, 3),
         pixel_mm=(look_up("PixelMeasuresSequence", "PixelSpacing") * np.ones(2))[::-1],
         steps_mm=list(filter(None, steps_mm)),

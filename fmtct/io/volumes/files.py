@@ -34,6 +34,7 @@ READERS = {  # module and function, imported when a file needs them
 }
 RAW_SUFFIXES = (".raw", ".bin", ".img", ".vol", ".dat")
 SAME_SIZE = 0.01  # relative
+LEAST_SPAN = 0.1  # the determinant of three unit axes, which is 1 at right angles
 
 
 def volume_format(path: Path) -> str | None:
@@ -59,10 +60,10 @@ def read_grid(path: Path, shape: Sequence[int] | None = None, dtype: str | None 
             cause = f"it has {list(grid.values.shape)} voxels, but ct.shape is {list(shape)}"
             raise InputError(cause, "Correct ct.shape, or remove it")
         finite = np.isfinite(grid.origin_mm).all() and np.isfinite(grid.direction).all()
-        if not (finite and abs(np.linalg.det(grid.direction)) > 0.1):
+        if not (finite and abs(np.linalg.det(grid.direction)) > LEAST_SPAN):
             raise ValueError("its axes do not span a volume")
-        sized = grid.voxel_mm is not None and all(0 < size < math.inf for size in grid.voxel_mm)
-        return replace(grid, values=native(grid.values), voxel_mm=grid.voxel_mm if sized else None)
+        sound = grid.voxel_mm is not None and all(0 < size < math.inf for size in grid.voxel_mm)
+        return replace(grid, values=native(grid.values), voxel_mm=grid.voxel_mm if sound else None)
 
 
 def read_volume(
@@ -94,15 +95,13 @@ def to_volume(grid: Grid, path: Path, labels: bool) -> Volume:
 
 
 def with_voxel_size(grid: Grid, stated_mm: Sequence[float] | None, path: Path) -> Grid:
-    """A stated size stands in for none, or for the 1 × 1 × 1 of programs that know none."""
-    if stated_mm is None:
-        if grid.voxel_mm is None:
-            remedy = "State it in the manifest, as in ct.voxel_mm: 0.1"
-            raise InputError("it does not give its voxel size", remedy, path)
-        return grid
-    if grid.voxel_mm is None or (grid.voxel_mm == 1).all():
+    """A stated size stands in for an unknown one, and must agree with a known one."""
+    if stated_mm is not None and not grid.sized:
         return replace(grid, voxel_mm=np.broadcast_to(stated_mm, 3).astype(float))
-    if not np.allclose(grid.voxel_mm, stated_mm, rtol=SAME_SIZE):
+    if grid.voxel_mm is None:
+        remedy = "State it in the manifest, as in ct.voxel_mm: 0.1"
+        raise InputError("it does not give its voxel size", remedy, path)
+    if stated_mm is not None and not np.allclose(grid.voxel_mm, stated_mm, rtol=SAME_SIZE):
         size_mm = grid.voxel_mm.round(6).tolist()
         cause = f"its voxel size is {size_mm} mm, in conflict with ct.voxel_mm"
         raise InputError(cause, "Remove ct.voxel_mm, or correct the file", path)

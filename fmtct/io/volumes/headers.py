@@ -34,10 +34,9 @@ def metaimage_header(path: Path) -> tuple[dict[str, str], int]:
     last_line = re.search(rb"ElementDataFile *=.*\n?", start)
     if not last_line:
         raise ValueError("no whole header")
-    fields = re.findall(
-        r"(?m)^\s*(\w+) *=(.*)", start[: last_line.end()].decode("utf-8", "replace")
-    )
-    return {key: value.strip() for key, value in fields}, last_line.end()
+    end = last_line.end()
+    fields = re.findall(r"(?m)^\s*(\w+) *=(.*)", start[:end].decode("utf-8", "replace"))
+    return {key: value.strip() for key, value in fields}, end
 
 
 def voxel_file(path: Path) -> Path:
@@ -75,12 +74,6 @@ def slicer_segments(header: dict[str, str]) -> list[Segment]:
     numbers = [match[1] for key in header if (match := re.fullmatch(r"Segment(\d+)_Name", key))]
     values = [int(header.get(f"Segment{number}_LabelValue", 1)) for number in numbers]
     labels = values if len(set(values)) == len(values) else range(1, len(values) + 1)
-    return [
-        Segment(
-            header[f"Segment{number}_Name"],
-            int(header.get(f"Segment{number}_Layer", number)),
-            value,
-            label,
-        )
-        for number, value, label in zip(numbers, values, labels, strict=True)
-    ]
+    names = [header[f"Segment{number}_Name"] for number in numbers]
+    layers = [int(header.get(f"Segment{number}_Layer", number)) for number in numbers]
+    return list(map(Segment, names, layers, values, labels))

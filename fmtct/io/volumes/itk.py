@@ -58,9 +58,7 @@ def read_nrrd(path: Path) -> Grid:
         for label in sorted(masks, key=lambda label: -np.count_nonzero(masks[label])):
             values[masks[label]] = label
 
-    grid = placed_grid(
-        values, described, sized="spacings" in header or "space directions" in header
-    )
+    grid = placed_grid(values, described, "spacings" in header or "space directions" in header)
     quoted_units = header.get("space units", header.get("units", "")).lower()
     units = set(re.findall(r'"([^"]+)"', quoted_units)) or {"mm"}
     if len(units) > 1 or not units <= MM_PER_UNIT.keys():

@@ -12,12 +12,10 @@ from fmtct.core.volume import Volume
 from fmtct.io.contents import Grid
 from fmtct.io.reading import claimed_bytes, reading
 from fmtct.io.scan.manifest import Ct
-from fmtct.io.tables.files import NoHeader
+from fmtct.io.tables.files import TABLE_SUFFIXES, NoHeader
 from fmtct.io.tables.label_names import read_label_names
 from fmtct.io.volumes import amira, headers
 from fmtct.io.volumes.files import read_grid, to_volume, volume_format, with_voxel_size
-
-TABLE_SUFFIXES = (".csv", ".txt", ".label", ".ctbl")
 
 
 def tables_beside(path: Path) -> list[Path]:
@@ -50,14 +48,12 @@ def read_labels(settings: Ct, ct: Volume) -> Volume:
     assert path
     raw = volume_format(path) == "raw"
     grid = read_grid(path, ct.values.shape, "u1") if raw else read_grid(path)
-    if grid.voxel_mm is None or not grid.placed or (grid.voxel_mm == 1).all():
+    if not (grid.sized and grid.placed):
         grid = _on_the_ct(grid, settings, ct, path)
     labels = to_volume(grid, path, labels=True)
-    present = {
-        int(label)
-        for plane in labels.values.T
-        for label in np.flatnonzero(np.bincount(plane.ravel()))
-    } - {0}
+    # By plane, since bincount takes a 64-bit copy.
+    in_planes = (np.flatnonzero(np.bincount(plane.ravel())) for plane in labels.values.T)
+    present = {int(label) for found in in_planes for label in found if label}
     if not present:
         raise InputError("the labels are empty: every voxel is 0", "Export them again", path)
     if unnamed := sorted(present - set(settings.tissues or ())):

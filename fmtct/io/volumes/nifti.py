@@ -21,8 +21,10 @@ from fmtct.io.volumes.headers import voxel_file
 from fmtct.io.volumes.itk import describe_image, not_one_volume, placed_grid
 
 NIFTI_1_BYTES, NIFTI_2_BYTES = 348, 540
+# dim[:4], datatype, pixdim[1:4], vox_offset, scl_slope and scl_inter of a NIfTI-1 header.
+FIELDS = struct.Struct("<40x4h22xh8x3f16x3f")
 USUAL_TYPES = {2: "u1", 4: "i2", 16: "f4", 512: "u2"}
-MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}
+MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}  # metres and micrometres; any other code is mm
 SCANNER_FRAME = 1  # NIFTI_XFORM_SCANNER_ANAT
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 
@@ -32,9 +34,7 @@ def read(path: Path) -> Grid:
     with gzip.open(path) if _zipped(path) else path.open("rb") as file:
         header = file.read(NIFTI_2_BYTES)
     if header[344:NIFTI_1_BYTES] == b"n+1\0":
-        rank, *shape, type_code, x, y, z, offset, slope, intercept = struct.unpack_from(
-            "<4h22xh8x3f16x3f", header, 40
-        )
+        rank, *shape, type_code, x, y, z, offset, slope, intercept = FIELDS.unpack_from(header)
         # Writers that know the voxel size only in the sform leave 1 here.
         if rank == 3 and type_code in USUAL_TYPES and min(x, y, z) > 0 and {x, y, z} != {1}:
             start = max(int(offset), NIFTI_1_BYTES)

@@ -11,10 +11,11 @@ from fmtct.io.reading import claimed_bytes
 ALIGNED_WITHIN_VOXELS = 0.1  # over the whole volume: direction cosines are stored with few digits
 
 
-def upright(grid: Grid, labels: bool = False) -> Volume:
+def upright(grid: Grid, labels: bool) -> Volume:
     """Axes in another order or sense are turned without a copy. Oblique ones are resampled."""
     assert grid.voxel_mm is not None
     steps_mm, last = grid.direction * grid.voxel_mm, np.subtract(grid.values.shape, 1)
+    # The stored axis that runs most nearly along each of x, y and z.
     orders = map(list, itertools.permutations(range(3)))
     order = max(orders, key=lambda axes: np.abs(grid.direction[range(3), axes]).sum())
     along_mm = steps_mm[range(3), order]

@@ -8,6 +8,7 @@ from fmtct.core.errors import InputError
 
 EVEN_WITHIN = 0.1  # of a step
 ROUNDINGS_MM = (0.1, 0.01, 0.001, 0.0001)
+ALMOST_TWICE = 1.9
 EXPORT_AGAIN = "Export the whole series again"
 
 
@@ -40,9 +41,9 @@ def order_and_step(
     # Rounding leaves gaps of two neighbouring sizes. If one is twice the other, so does a lost
     # slice, and only the slices' numbers tell.
     rounding_mm = _rounding_mm(positions_mm) * (1 + 1e-6)
-    rounded = max(astray_mm, np.ptp(gaps_mm) / np.abs(normal).sum()) <= rounding_mm and (
-        gaps_mm.max() < 1.9 * gaps_mm.min() or (np.abs(np.diff(numbers[order])) == 1).all()
-    )
+    even = max(astray_mm, np.ptp(gaps_mm) / np.abs(normal).sum()) <= rounding_mm
+    consecutive = (np.abs(np.diff(numbers[order])) == 1).all()
+    rounded = even and (consecutive or gaps_mm.max() < ALMOST_TWICE * gaps_mm.min())
     if rounded and astray_mm > 1e-6 * length_mm:
         fits = (s for s in stated_steps_mm if np.ptp(heights_mm - indices * s) <= rounding_mm)
         return order, step_mm * next(fits, step_mm @ normal) / (step_mm @ normal)

@@ -24,7 +24,7 @@ def command(
     laser_azimuth_deg: Annotated[
         float | None, _option(SCANNER, "From the camera to the laser: 180 if they face.")
     ] = None,
-    laser_diameter_mm: Annotated[float | None, _option(SCANNER, "The beam's width: 1.")] = None,
+    laser_diameter_mm: Annotated[float | None, _option(SCANNER, "The beam's, or else 1.")] = None,
     scanner: Annotated[Path | None, _option(SCANNER, "A scanner file, in place of these.")] = None,
     angle_step_deg: Annotated[float | None, _option(STAGE, "From each view to the next.")] = None,
     lifts_mm: Annotated[str | None, _option(STAGE, "Its heights in turn, as in 0,5,10.")] = None,
@@ -39,10 +39,8 @@ def command(
     em_gain: Annotated[float | None, _option(LIGHT, "Of those: 1 if there is none.")] = None,
     transmission: Annotated[float | None, _option(LIGHT, "Of those, for absolute yields.")] = None,
     excitation_exposure_s: Annotated[float | None, _option(LIGHT, "Of excitation frames.")] = None,
-    excitation_em_gain: Annotated[float | None, _option(LIGHT, "Of excitation frames.")] = None,
-    excitation_transmission: Annotated[
-        float | None, _option(LIGHT, "Of excitation frames.")
-    ] = None,
+    excitation_em_gain: Annotated[float | None, _option(LIGHT, "Of those.")] = None,
+    excitation_transmission: Annotated[float | None, _option(LIGHT, "Of those.")] = None,
     fluorescence: Annotated[str | None, _option(FILES, "Its files, as in '*_b.tif'.")] = None,
     excitation: Annotated[str | None, _option(FILES, "Its files.")] = None,
     white: Annotated[str | None, _option(FILES, "Its files.")] = None,
@@ -57,9 +55,11 @@ def command(
     from fmtct.pipeline.intake.paired import paired_table
     from fmtct.pipeline.intake.survey import scans_in
 
-    given = {key: value for key, value in context.params.items() if value is not None}
-    if lifts_mm:
-        given["lifts_mm"] = parsed("lifts_mm", lifts_mm)
+    given = {
+        key: parsed(key, str(value)) if key == "lifts_mm" or isinstance(value, float) else value
+        for key, value in context.params.items()
+        if value not in (None, "")
+    }
     answers = Answers(given, _ask if sys.stdin.isatty() else None)
     scans = (scans_in(folder) if folder.is_dir() else []) or [folder]
     errors, unfinished = list[InputError](), False
