@@ -1,5 +1,6 @@
 """A lab's own table of what was taken: a row for each file, or for each view in order."""
 
+import re
 from pathlib import Path, PureWindowsPath
 
 from fmtct.core.errors import InputError
@@ -18,6 +19,7 @@ COLUMNS: dict[str, tuple[tuple[str, ...], dict[str, float]]] = {
     "filter_nm": (("filter", "emission", "em"), {"nm": 1}),
 }
 FILE_COLUMNS = ("file", "filename", "file_name", "image")
+THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")  # 2,000 ms may be 2 or 2000
 IMAGEJ_COLUMNS = {"area", "length", "counter"}  # its measurements may have an angle too
 
 
@@ -61,6 +63,9 @@ def _facts(table: Table, row: Row, channel: str | None) -> dict[str, float]:
             heading = rest if owner == channel else ""
         for key, (headings, factors) in COLUMNS.items():
             if heading in headings and row.cells[column]:
+                if unit == "ms" and THOUSANDS.fullmatch(row.cells[column]):
+                    cause = f"{row.cells[column]} ms may have a decimal sign or count thousands"
+                    raise row.error(cause, "Write it without the sign, or with fewer decimals")
                 if unit in factors:
                     facts[key] = round(row.number(column) * factors[unit], 9)
                 elif not key.endswith("_nm"):  # "filter" may as well hold a name

@@ -33,7 +33,7 @@ POINT_FILES = {
     "slicer.tsv": "label\tr\ta\ts\tdefined\nF1\t-1.5\t2\t3\t1\nF3\t0\t0\t0\t0\n"
     "F2\t-4\t-5\t-6.25\t1\n",
     "notes.csv": 'name,x (mm),y,z,note\n,,mm,[mm],\nF1,1.5 mm,-2,３,"two\nlines"\nF2,4,5,-6.25,',
-    "aligned.txt": "name    x    y     z\n  F1  1.5   -2     3\n  F2    4    5 -6.25\n",
+    "aligned.txt": "name\xa0   x    y     z\n  F1  1.5   -2     3\n  F2    4    5 -6.25\n",
 }
 CLICKS = [Click("F1", 0, 10.5, 20), Click("F2", 0, 30, 40), Click("F2", 2, 50, 60)]
 CLICK_FILES = {

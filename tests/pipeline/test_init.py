@@ -173,6 +173,14 @@ def test_a_logbook_gives_what_names_do_not(tmp_path):
     assert_paired(drafted(tmp_path), channels=["fluorescence", "excitation"])
 
 
+@pytest.mark.parametrize("exposure", ["2,000", "2.000"])
+def test_a_logged_exposure_that_may_count_thousands_is_refused(tmp_path, exposure):
+    save(tmp_path, fluorescence="b{n}.tif")
+    (tmp_path / "log.csv").write_text(f"file;angle;exposure (ms)\nb0.tif;0;{exposure}")
+    with pytest.raises(InputError, match=r"log\.csv: line 2.*thousands"):
+        draft_scan(tmp_path)
+
+
 def test_a_stack_s_captions_and_headers_count_as_names(tmp_path):
     channels = {"Cy5.5 em715": "fluorescence", "Laser ex680": "excitation", "BF": "white"}
     pages = [(n, label) for n in range(4) for label in channels]

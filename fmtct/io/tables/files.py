@@ -87,7 +87,7 @@ def read_text(path: Path) -> str:
         raise InputError("it is not UTF-8 text", remedy, path) from None
     if "\0" in text or not text.strip():
         raise InputError("it is empty, or not UTF-8 text", remedy, path)
-    text = unicodedata.normalize("NFC", text)
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
     # A program that adds columns to Windows lines leaves their old ends within the rows.
     return re.sub(r"\r\n?", "\n", text.replace("\r,", ",") if "\n" in text else text)
 
