@@ -40,8 +40,8 @@ class Outcome:
         if not self.result:
             return None
         sums: dict[str, Any] = {}
-        known = self.result.picomoles_per_mm2 and self.result.absolute, self.result.absolute
-        for name in (name for name, is_known in zip(SUMMED, known, strict=True) if is_known):
+        known = {"picomoles": self.result.picomoles_per_mm2, "yield_mm2": self.result.absolute}
+        for name in filter(known.get, SUMMED):
             estimates = [one for source in self.sources if (one := source.estimate(name))]
             value, low, high = np.reshape(estimates, (-1, 3)).sum(axis=0).tolist()
             sums |= {name: value, QUANTITIES[name].interval: (low, high)}

@@ -60,5 +60,7 @@ def _project(result: Result) -> Projection:
         return picture.T if section.plane.across == long_axis else picture
 
     yields = flattened(result.yield_map, np.add, 0) * float(result.yield_map.spacing_mm[axis])
-    top = max(float(np.quantile(yields, 0.999)), BLANK_TOP * (not shows_dye(result)))
+    top = float(np.quantile(yields, 0.999))
+    if result.absolute and not shows_dye(result):
+        top = max(top, BLANK_TOP)
     return Projection(grey_levels(flattened(underlay.ct, np.maximum, AIR)), yields, top)

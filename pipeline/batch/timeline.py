@@ -42,15 +42,9 @@ class Timeline:
 
 
 def timeline_of(outcomes: Sequence[Outcome]) -> Timeline:
-    hours = _hours(outcomes)
-    placed = sorted(
-        (
-            (at, outcome)
-            for at, outcome in zip(hours, outcomes, strict=True)
-            if at is not None and (not outcome.result or outcome.result.absolute)
-        ),
-        key=lambda pair: pair[0],
-    )
+    timed = zip(_hours(outcomes), outcomes, _share_a_unit(outcomes), strict=True)
+    placed = [(at, scan) for at, scan, shares in timed if at is not None and shares]
+    placed.sort(key=lambda pair: pair[0])
     scans = [outcome for _, outcome in placed]
     groups = _groups(scans)
     animals = [(scan.member.subject.id, group) for scan, group in zip(scans, groups, strict=True)]
@@ -88,6 +82,15 @@ def time_points(hours: Sequence[float], animals: Sequence[object]) -> list[float
             cut = part.start + 1 + int(np.diff(stretched[part]).argmax())
             parts += [slice(cut, part.stop), slice(part.start, cut)]
     return points
+
+
+def _share_a_unit(outcomes: Sequence[Outcome]) -> list[bool]:
+    """A calibration makes a relative yield fit to draw, if the others have picomoles too."""
+    results = [outcome.result for outcome in outcomes]
+    in_picomoles = all(one.picomoles_per_mm2 for one in results if one and one.absolute)
+    return [
+        not one or one.absolute or (in_picomoles and bool(one.picomoles_per_mm2)) for one in results
+    ]
 
 
 def _hours(outcomes: Sequence[Outcome]) -> list[float | None]:

@@ -123,9 +123,11 @@ def _reconstruction(result: FreshResult) -> list[str]:
 
 def _amounts(result: FreshResult) -> list[str]:
     subject, parts = result.subject, [*result.organs, *result.regions, *result.sources]
-    if not result.absolute:
+    if not (result.absolute or result.picomoles_per_mm2):
         return ["Amounts are relative."]
-    sentences = ["The ratio of fluorescence to excitation light set the absolute scale."]
+    sentences = [
+        "The ratio of fluorescence to excitation light set the absolute scale."
+    ] * result.absolute
     if result.picomoles_per_mm2:
         sentences.append(result.picomoles_basis)
     if any(part.percent_id_per_g is not None for part in parts):

@@ -86,7 +86,7 @@ def plot_slices(
 
 def yield_unit(result: Result, units: str | None = None) -> tuple[str, float]:
     """The label of a colour bar, and what turns the yield map into its unit."""
-    per_mm2 = result.picomoles_per_mm2 if result.absolute else None
+    per_mm2 = result.picomoles_per_mm2
     _check_choice("unit", units or "yield", ["yield", "nM"])
     if units == "nM" and not per_mm2:
         cause = f"this result has no concentrations. {result.picomoles_basis}"

@@ -61,7 +61,7 @@ class Result:
     beads: list[JudgedBead]
     checks: list[Check]
     absolute: bool  # whether yields are in 1/mm; else they are in arbitrary units
-    picomoles_per_mm2: float | None
+    picomoles_per_mm2: float | None  # for each unit of `relative_amount`, if not `absolute`
     picomoles_basis: str  # a sentence: where that factor comes from, or why there is none
     baseline: str | None  # the result whose organ levels were taken off
     wavelengths: Wavelengths
@@ -170,10 +170,16 @@ def load(path: Path | str) -> Result:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         remedy = "Restore it, or run the scan anew"
         raise InputError(f"this result is damaged at {place}", remedy, file) from None
-    if result.format == 1:  # it gave a source's interval only as a yield
-        sources = [replace(one, relative_interval=one.yield_interval_mm2) for one in result.sources]
-        return replace(result, sources=sources)
-    return result
+    return _from_format_1(result) if result.format == 1 else result
+
+
+def _from_format_1(result: Result) -> Result:
+    """It gave a source's interval only as a yield, and its picomoles only for an absolute one."""
+    return replace(
+        result,
+        sources=[replace(one, relative_interval=one.yield_interval_mm2) for one in result.sources],
+        picomoles_per_mm2=result.picomoles_per_mm2 if result.absolute else None,
+    )
 
 
 @cache

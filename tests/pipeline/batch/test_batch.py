@@ -1,6 +1,5 @@
 """What a batch does and writes."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -9,10 +8,10 @@ import pytest
 
 from fmtct.core.errors import InputError
 from fmtct.pipeline.batch import page
-from fmtct.pipeline.results.folder import RESULT
 from fmtct.reconstruction.inputs import Settings
 from tests.devices.acquisition.bench import files_of
 from tests.pipeline.batch.lab import Lab
+from tests.pipeline.results.scans import edit
 
 
 @pytest.fixture
@@ -110,14 +109,22 @@ def test_the_table_has_a_row_for_each_organ_region_and_source(lab):
     assert (late["hours_after_injection"], late["picomoles"]) == ("24.0", "0.0")
 
 
-def test_relative_amounts_are_neither_summed_nor_drawn(lab):
+@pytest.mark.parametrize(
+    ("own_factor", "others_factor", "picomoles", "drawn"),
+    [(None, 500, "", False), (500, None, "10.0", False), (500, 500, "10.0", True)],
+)
+def test_a_relative_yield_counts_only_in_picomoles(
+    lab, own_factor, others_factor, picomoles, drawn
+):
     lab.add("a")
+    lab.add("b")
     lab.batch().run()
-    file = lab.out / "a" / RESULT
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"absolute": False}))
+    edit(lab.out / "a", absolute=False, picomoles_per_mm2=own_factor)
+    edit(lab.out / "b", picomoles_per_mm2=others_factor)
     lab.batch().run()
-    assert lab.rows(kind="all sources")[0]["yield_mm2"] == ""
-    assert "absolute yield: a." in lab.page()
+    (row,) = lab.rows(scan="a", kind="all sources")
+    assert (row["yield_mm2"], row["picomoles"]) == ("", picomoles)
+    assert ("shared unit: a." not in lab.page()) == drawn
 
 
 def test_scans_with_no_subject_id_are_not_taken_for_one_animal(lab):

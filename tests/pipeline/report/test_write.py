@@ -97,6 +97,12 @@ def test_relative_yield_is_never_given_a_unit(tmp_path):
     assert not re.search("pmol|mm²|nM", text)
 
 
+def test_a_relative_yield_with_a_calibration_is_given_in_picomoles(tmp_path):
+    text = words(written(replace(example_result(views=1), absolute=False), tmp_path))
+    assert_in_order(text, "holds 10 pmol", "Concentration (nM)", "Methods", "Picomoles come from")
+    assert "Amounts are relative" not in text and "absolute scale" not in text
+
+
 def test_a_moved_body_a_lone_bead_and_an_empty_view_are_all_told(tmp_path):
     result = example_result(views=2)
     masked = np.full((96, 96), np.nan)

@@ -41,6 +41,11 @@ def test_a_result_of_format_1_opens_whole(old_result):
     assert record.keys() - {"quality"} <= vars(result).keys() | result.details.keys()
 
 
+def test_a_relative_result_of_format_1_has_no_picomoles(old_result):
+    assert fmtct.load(old_result).picomoles_per_mm2
+    assert fmtct.load(edit(old_result, absolute=False)).picomoles_per_mm2 is None
+
+
 def test_what_is_written_loads_as_it_was(old_result, tmp_path):
     old = fmtct.load(old_result)
     region = replace(LIVER, name="=1+1")
