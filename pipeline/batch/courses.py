@@ -18,7 +18,7 @@ CONCENTRATIONS = ("percent_id_per_g", "nanomolar", "mean_yield_per_mm")
 
 @dataclass(frozen=True)
 class GroupMean:
-    """One group at one time. Comparisons are with the study's first group, and hold 95%."""
+    """One group at one time. Comparisons are with the group's reference, and hold 95%."""
 
     group: str
     time_point: float
@@ -91,10 +91,10 @@ def _means(points: list[tuple[Visit, Estimate]], timeline: Timeline) -> list[Gro
         cells[visit.time_point, visit.group][visit.animal].append(estimate.value)
     # An animal counts once, though it was scanned twice.
     samples = {key: [float(np.mean(own)) for own in cell.values()] for key, cell in cells.items()}
-    means, first = [], timeline.groups[0]
+    means = []
     for time_point, group in sorted(samples, key=lambda k: (k[0], timeline.groups.index(k[1]))):
-        values = samples[time_point, group]
-        reference = samples.get((time_point, first), []) if group != first else []
+        values, against = samples[time_point, group], timeline.references[group]
+        reference = samples.get((time_point, against), []) if against != group else []
         positive = min([*values, *reference]) > 0
         logs = welch(np.log(values).tolist(), np.log(reference).tolist()) if positive else None
         means.append(

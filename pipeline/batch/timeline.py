@@ -32,7 +32,8 @@ class Visit:
 @dataclass(frozen=True)
 class Timeline:
     visits: list[Visit]  # in order of time
-    groups: list[str]  # the one that the others are compared with comes first
+    groups: list[str]  # the control first
+    references: dict[str, str]  # for each group, the one that it is compared with
     clock: str  # what the hours count from
     left_out: list[str]  # scans with a result, but with no time or only relative amounts
 
@@ -53,11 +54,14 @@ def timeline_of(outcomes: Sequence[Outcome]) -> Timeline:
         Visit(scan, group, at, point)
         for (at, scan), group, point in zip(placed, groups, points, strict=True)
     ]
-    clocks = {"injection" if s.member.subject.injected_at else "the first scan" for s in scans}
+    ordered = sorted(set(groups), key=lambda group: ("control" not in group.lower(), group))
+    injected = {scan.member.subject.id for scan in outcomes if scan.member.subject.injected_at}
+    clocks = {"injection" if visit.animal in injected else "the first scan" for visit in visits}
     names = {scan.member.name for scan in scans}
     return Timeline(
         visits,
-        sorted(set(groups), key=lambda group: ("control" not in group.lower(), group)),
+        ordered,
+        _references(visits, ordered),
         f"Hours after {' or '.join(sorted(clocks))}",
         [scan.member.name for scan in outcomes if scan.result and scan.member.name not in names],
     )
@@ -130,6 +134,18 @@ def _groups(scans: Sequence[Outcome]) -> list[str]:
         else usual.get((scan.member.subject.id, scan.member.subject.group), name)
         for scan, name in zip(scans, names, strict=True)
     ]
+
+
+def _references(visits: Sequence[Visit], groups: list[str]) -> dict[str, str]:
+    """The control animals that were scanned as a group was, if any were, or else the first group.
+
+    Baselines make this matter: they split the control into before and after the injection.
+    """
+    stated = {visit.group: visit.outcome.member.subject.group for visit in visits}
+    conditions = {v.group: _conditions(v.outcome.result) for v in visits if v.outcome.result}
+    controls = {own: name for name, own in conditions.items() if stated[name] == stated[groups[0]]}
+    alike = {name: controls.get(own, name) for name, own in conditions.items()}
+    return {name: groups[0] if other == name else other for name, other in alike.items()}
 
 
 def _conditions(result: Result) -> tuple[str, ...]:

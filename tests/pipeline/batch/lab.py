@@ -61,6 +61,7 @@ class Lab:
         result = replace(
             changed(result, "subject", acquired_at=job.scan.acquired_at, dye=job.scan.dye),
             sources=result.sources * sources,
+            baseline=job.scan.baseline and str(job.scan.baseline),
             settings=job.options,
             versions=versions(),
             details=result.details | {"inputs": job.inputs},

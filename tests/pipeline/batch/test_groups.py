@@ -91,6 +91,23 @@ def test_all_animals_share_axes_and_a_failed_scan_stands_at_its_time(study):
     assert {"treated\nt2", "failed", "24 h"} <= {text.get_text() for text in sheet.axes[0].texts}
 
 
+def test_groups_are_compared_both_before_the_injection_and_less_their_baselines(tmp_path):
+    lab, hour = Lab(tmp_path), timedelta(hours=1)
+    for group, tumours_mm2 in TUMOURS_MM2.items():
+        for number, tumour_mm2 in enumerate(tumours_mm2[:2]):
+            name = f"{group[0]}{number}"
+            subject = {"id": name, "group": group}
+            lab.add(name, 0, 0.01 + number / 1000, subject=subject, acquired_at=INJECTED - hour)
+            after = {"acquired_at": INJECTED + hour, "baseline": f"../../out/{name}"}
+            injected = subject | {"injected_at": INJECTED}
+            lab.add(f"{name}-after", 0, tumour_mm2, subject=injected, **after)
+    timeline = timeline_of(lab.batch().run())
+    ratios = {mean.group: mean.ratio.value for mean in courses_of(timeline)[0].means if mean.ratio}
+    assert ratios == pytest.approx({"treated": 1, "treated, less baseline": 1.957}, rel=1e-3)
+    assert "against “vehicle control” or “vehicle control, less baseline”" in lab.page()
+    assert timeline.clock == "Hours after injection"
+
+
 def test_scans_of_other_dyes_are_not_averaged_and_undated_ones_are_named(tmp_path):
     lab = Lab(tmp_path)
     for name, dye, at in ("a", "Cy5.5", INJECTED), ("b", "ICG", INJECTED), ("c", "ICG", None):
