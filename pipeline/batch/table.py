@@ -6,18 +6,12 @@ from typing import Any
 
 from fmtct.io.tables.spreadsheet import write_csv
 from fmtct.pipeline.batch.outcome import Outcome
-from fmtct.pipeline.results.amounts import QUANTITIES, Dye
-
-
-def _amount_columns(name: str) -> list[str]:
-    interval = QUANTITIES[name].interval
-    return [name, interval.replace("interval", "low"), interval.replace("interval", "high")]
-
+from fmtct.pipeline.results.amounts import Dye
+from fmtct.pipeline.results.tables import AMOUNT_COLUMNS, amount_cells, place_cells
 
 COLUMNS = (
     *("scan", "subject", "group", "dye", "acquired_at", "hours_after_injection"),
-    *("kind", "name", "measured", "volume_mm3"),
-    *(column for name in QUANTITIES for column in _amount_columns(name)),
+    *("kind", "name", "measured", *AMOUNT_COLUMNS),
     *("x_mm", "y_mm", "z_mm", "organ", "depth_mm", "size_resolved", "bead_error_mm"),
     *("baseline", "status", "message"),
 )
@@ -50,20 +44,13 @@ def _parts(outcome: Outcome) -> Iterator[dict[str, Any]]:
         return
     for kind, regions in ("organ", result.organs), ("region", result.regions):
         for region in regions:
-            yield _amounts(kind, region.name, region) | {"measured": region.measured}
+            yield _part(kind, region.name, region) | {"measured": region.measured}
     bead_errors_mm = {bead.source: bead.error_mm for bead in result.beads}
     for index, source in enumerate(result.sources):
-        yield (
-            _amounts("source", index + 1, source)
-            | dict(zip(("x_mm", "y_mm", "z_mm"), source.centre_mm.tolist(), strict=True))
-            | {name: getattr(source, name) for name in ("organ", "depth_mm", "size_resolved")}
-            | {"bead_error_mm": bead_errors_mm.get(index)}
-        )
-    yield _amounts("all sources", "all sources", all_sources)
+        place = place_cells(source) | {"bead_error_mm": bead_errors_mm.get(index)}
+        yield _part("source", index + 1, source) | place
+    yield _part("all sources", "all sources", all_sources)
 
 
-def _amounts(kind: str, name: str | int, part: Dye) -> dict[str, Any]:
-    row = {"kind": kind, "name": name, "measured": True, "volume_mm3": part.volume_mm3}
-    for quantity in QUANTITIES:
-        row |= zip(_amount_columns(quantity), part.estimate(quantity) or (), strict=False)
-    return row
+def _part(kind: str, name: str | int, part: Dye) -> dict[str, Any]:
+    return {"kind": kind, "name": name, "measured": True, **amount_cells(part)}

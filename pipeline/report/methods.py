@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-from fmtct.pipeline.report.numerals import fixed, significant
+from fmtct.pipeline.report.numerals import significant
 from fmtct.pipeline.report.pages import listed
 from fmtct.pipeline.results.evidence import FreshResult
 
@@ -22,7 +23,7 @@ _POSE_EVIDENCE = {
 
 def describe_methods(result: FreshResult) -> str:
     parts = _imaging, _anatomy, _registration, _light, _reconstruction, _amounts
-    return " ".join(sentence for part in parts for sentence in part(result) if sentence)
+    return " ".join(sentence for part in parts for sentence in part(result))
 
 
 def corrections_by_kind(result: FreshResult) -> dict[str, list[dict[str, Any]]]:
@@ -34,116 +35,102 @@ def corrections_by_kind(result: FreshResult) -> dict[str, list[dict[str, Any]]]:
     return kinds
 
 
-def _imaging(result: FreshResult) -> list[str]:
+def _imaging(result: FreshResult) -> Iterator[str]:
     views, light, dye = result.evidence.views, result.wavelengths, result.subject.dye
     positions = len({(view.angle_deg, view.lift_mm) for view in views})
     what = "Luminescence" if result.evidence.self_luminous else "Fluorescence"
-    clauses = [f"{what}{f' of {dye}' if dye else ''} was imaged in {_counted(positions, 'view')}"]
+    seen_in = "one view" if positions == 1 else f"{positions} views"
+    clauses = [f"{what}{f' of {dye}' if dye else ''} was imaged in {seen_in}"]
     if result.evidence.self_luminous:
         clauses.append("with no excitation")
     else:
-        clauses += [f"under {len(views)} illuminations"] * (len(views) > positions)
+        clauses += [f"under {len(views)} illuminations"] if len(views) > positions else []
         clauses += [f"excited at {light.laser_nm:g} nm"] if light.laser_nm else []
     clauses += [f"through a filter centred on {light.filter_nm:g} nm"] if light.filter_nm else []
-    return [
-        "The scan was simulated." * result.subject.simulated,
-        f"{', '.join(clauses)}, and reconstructed with fmtct {result.versions['fmtct']}.",
-    ]
+    if result.subject.simulated:
+        yield "The scan was simulated."
+    yield f"{', '.join(clauses)}, and reconstructed with fmtct {result.versions['fmtct']}."
 
 
-def _anatomy(result: FreshResult) -> list[str]:
+def _anatomy(result: FreshResult) -> Iterator[str]:
     if result.evidence.labels_given:
-        return ["Tissues were taken from a supplied label volume."]
-    placed = list(result.evidence.anatomy.spreads_mm)
-    seen = [
-        "The skin",
-        *(name for name in result.tissues.values() if name not in ("muscle", *placed)),
-    ]
-    sentences = [f"{listed(seen)} {_were(seen)} segmented from the CT."]
+        yield "Tissues were taken from a supplied label volume."
+        return
+    placed = result.evidence.placed_organs
+    seen = ["The skin", *(one for one in result.tissues.values() if one not in ("muscle", *placed))]
+    yield f"{listed(seen)} {_were(seen)} segmented from the CT."
     if placed:
         by = "a supplied atlas" if result.settings.get("atlas") else "an anatomical prior"
-        sentences.append(
+        yield (
             f"The {listed(placed)} {_were(placed)} placed by {by} that was fitted to the CT, "
             "and then allowed to shift to fit the light."
         )
-    return sentences
 
 
-def _registration(result: FreshResult) -> list[str]:
+def _registration(result: FreshResult) -> Iterator[str]:
     registration = result.evidence.registration
     camera = "camera" if registration.calibrated else "uncalibrated camera"
     by = listed([_POSE_EVIDENCE.get(name, name) for name in registration.evidence])
-    sentences = [f"The CT was registered to the {camera} by {by}."]
+    yield f"The CT was registered to the {camera} by {by}."
     if not registration.posture.is_rigid:
-        moved = fixed(registration.posture.rms_mm, 1)
-        sentences.append(
-            f"An elastic model carried the body into the posture that the camera saw ({moved} mm "
-            "RMS), and results were carried back to the CT."
+        yield (
+            "An elastic model carried the body into the posture that the camera saw "
+            f"({registration.posture.rms_mm:.1f} mm RMS), and results were carried back to the CT."
         )
-    if kinds := list(corrections_by_kind(result)):
-        names = list(dict.fromkeys(kind.split(",")[0] for kind in kinds))
-        sentences.append(f"The scan's own frames corrected the {listed(names)}.")
-    return sentences
+    if names := list(dict.fromkeys(kind.split(",")[0] for kind in corrections_by_kind(result))):
+        yield f"The scan's own frames corrected the {listed(names)}."
 
 
-def _light(result: FreshResult) -> list[str]:
-    reconstruction, mesh = result.reconstruction, result.reconstruction.mesh
-    traced = result.settings["light"] == "transport" and bool(result.sources)
-    start = "supplied" if result.prior_optics.measured else "tabulated"
-    return [
-        f"Light was modelled by finite-element diffusion on {len(mesh.tetrahedra):,} tetrahedra "
-        f"with {len(mesh.nodes_mm):,} nodes.",
-        "The light of compact sources was corrected by Monte Carlo photon transport." * traced,
-        f"Optical properties were fitted to the excitation frames, with {start} values as a prior."
-        if reconstruction.excitation
-        else f"Optical properties were {start} values.",
-    ]
-
-
-def _reconstruction(result: FreshResult) -> list[str]:
-    method, noise = result.method, result.settings["added_noise"]
-    if method == "auto":
-        how = "modelled as uniform spheres or ellipsoids, and the data chose their number"
-    elif method in _PAPERS:
-        how = f"sought by {_PAPERS[method]}, with the departures that fmtct documents"
+def _light(result: FreshResult) -> Iterator[str]:
+    mesh = result.reconstruction.mesh
+    size = f"{len(mesh.tetrahedra):,} tetrahedra with {len(mesh.nodes_mm):,} nodes"
+    yield f"Light was modelled by finite-element diffusion on {size}."
+    if result.settings["light"] == "transport" and result.sources:
+        yield "The light of compact sources was corrected by Monte Carlo photon transport."
+    prior = "supplied values" if result.prior_optics.measured else "tabulated values"
+    if result.reconstruction.excitation:
+        yield f"Optical properties were fitted to the excitation frames, with {prior} as a prior."
     else:
-        how = f"sought by the solver {method}"
+        yield f"Optical properties were {prior}."
+
+
+def _reconstruction(result: FreshResult) -> Iterator[str]:
+    if noise := result.settings["added_noise"]:
+        yield f"Gaussian noise of {100 * noise:g}% was added to each reading."
     what = "emission" if result.evidence.self_luminous else "fluorescence yield"
-    return [
-        f"Gaussian noise of {100 * noise:g}% was added to each reading." * bool(noise),
+    yield (
         f"The {what} was fitted as one map: a level for each tissue and for the skin, smooth "
-        "variation about those levels, and any compact sources.",
-        f"Those were {how}.",
-        "The uncertainty of a position combines those of the fit and the registration."
-        * bool(result.sources),
-        "Beads were located in the CT alone, and served only to measure the error."
-        * bool(result.beads),
-    ]
+        "variation about those levels, and any compact sources."
+    )
+    if result.method == "auto":
+        yield "Those were uniform spheres or ellipsoids, and the data chose their number."
+    elif paper := _PAPERS.get(result.method):
+        yield f"Those were sought by {paper}, with the departures that fmtct documents."
+    else:
+        yield f"Those were sought by the solver {result.method}."
+    if result.sources:
+        yield "The uncertainty of a position combines those of the fit and the registration."
+    if result.beads:
+        yield "Beads were located in the CT alone, and served only to measure the error."
 
 
-def _amounts(result: FreshResult) -> list[str]:
+def _amounts(result: FreshResult) -> Iterator[str]:
     subject, parts = result.subject, [*result.organs, *result.regions, *result.sources]
     if not (result.absolute or result.picomoles_per_mm2):
-        return ["Amounts are relative."]
-    sentences = [
-        "The ratio of fluorescence to excitation light set the absolute scale."
-    ] * result.absolute
+        yield "Amounts are relative."
+        return
+    if result.absolute:
+        yield "The ratio of fluorescence to excitation light set the absolute scale."
     if result.picomoles_per_mm2:
-        sentences.append(result.picomoles_basis)
+        yield result.picomoles_basis
     if any(part.percent_id_per_g is not None for part in parts):
         weight = f", and SUV to a weight of {subject.weight_g:g} g" if subject.weight_g else ""
         dose = significant(subject.dose_pmol)
-        sentences.append(f"%ID/g refers to a dose of {dose} pmol{weight}, with tissue at 1 g/mL.")
-    sentences.append(
-        "Organ levels from a baseline scan were subtracted."
-        if result.baseline
-        else "Autofluorescence was not subtracted from the organs' amounts."
-    )
-    return sentences
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"one {noun}" if count == 1 else f"{count} {noun}s"
+        yield f"%ID/g refers to a dose of {dose} pmol{weight}, with tissue at 1 g/mL."
+    if result.baseline:
+        yield "Organ levels from a baseline scan were subtracted."
+    else:
+        yield "Autofluorescence was not subtracted from the organs' amounts."
 
 
 def _were(things: list[str]) -> str:

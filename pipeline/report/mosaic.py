@@ -1,5 +1,6 @@
 """Many small pictures as one image on one pair of axes, which costs little however many."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,8 @@ from fmtct.pipeline.report.sections import joined
 from fmtct.pipeline.report.style import FULL_WIDTH_MM, PaperFigure
 
 PIXELS_PER_MM = 5.0  # of paper: one pixel of a screen that shows the page at its full width
-GAP_MM, LINE_MM, NAME_MM = 0.8, 3.6, 16.0
+GAP_MM, LINE_MM, NAME_MM = 0.8, 3.6, 16.0  # between tiles; of a title's line; of a row's name
+KEY_ROW_MM, KEY_COLUMN_MM = 4.2, 21.0
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,12 @@ def mosaic(
             within = line.clip(-0.5, (width - 0.5, height - 0.5))
             lines.setdefault(colour, []).append(within + np.array([left, top]))
 
-    width_mm = max(NAME_MM * bool(names) + right / pixels_per_mm, least_width_mm)
-    figure = PaperFigure(description, width_mm, bottom / pixels_per_mm + below_mm)
-    axes = figure.axes_at(NAME_MM * bool(names), 0, right / pixels_per_mm, bottom / pixels_per_mm)
+    names_mm = NAME_MM if names else 0
+    width_mm, height_mm = right / pixels_per_mm, bottom / pixels_per_mm
+    figure = PaperFigure(
+        description, max(names_mm + width_mm, least_width_mm), height_mm + below_mm
+    )
+    axes = figure.axes_at(names_mm, 0, width_mm, height_mm)
     show(axes, image)
     for colour, parts in lines.items():
         axes.add_artist(Line2D(*joined(parts).T, color=colour, linewidth=0.6))
@@ -87,7 +92,7 @@ def mosaic(
             axes.text(left + width / 2, top + height / 2, tile.note, ha="center", va="center")
     for name, middle in zip(names, middles, strict=False):
         axes.text(-NAME_MM * pixels_per_mm, middle, name, va="center")
-    first, left, top = min(placed, key=lambda place: bool(place[0].note))
+    first, left, top = min(placed, key=lambda place: bool(place[0].note))  # with a picture
     height, width = first.pixels.shape[:2]
     scale_bar(axes, (left, top + height), width, pixel_mm, pixels_per_mm)
     return figure
@@ -107,6 +112,7 @@ class _Picture(AxesImage):
 
 
 def show(axes: Axes, pixels: np.ndarray) -> None:
+    """Fill the axes with (rows, columns, 3) bytes. Their coordinates are then its pixels."""
     axes.set_axis_off()
     height, width = pixels.shape[:2]
     picture = _Picture(axes, interpolation="none", origin="upper")
@@ -143,13 +149,13 @@ def key(
         [name for name, _, _ in entries],
         loc="lower left",
         bbox_to_anchor=(left_mm / figure.width_mm, above_mm / figure.height_mm),
-        ncols=key_columns(figure.width_mm - left_mm),
+        ncols=_key_columns(figure.width_mm - left_mm),
     )
 
 
-def key_columns(width_mm: float) -> int:
-    return max(int(width_mm / 21), 1)
+def _key_columns(width_mm: float) -> int:
+    return max(int(width_mm / KEY_COLUMN_MM), 1)
 
 
 def key_height_mm(entries: int, width_mm: float = FULL_WIDTH_MM) -> float:
-    return 3.0 + 4.2 * -(-entries // key_columns(width_mm))
+    return 3.0 + KEY_ROW_MM * math.ceil(entries / _key_columns(width_mm))

@@ -23,8 +23,8 @@ from fmtct.reconstruction.outputs import ChannelFit
 
 # Even as pure noise, these pack into 8 MB of text.
 MAX_CT_VOXELS, MAX_YIELD_VOXELS = 6_000_000, 1_500_000
-GREY_MASK = 0b11111100  # 64 greys look like 256, and pack smaller
-LIGHT_VOXEL_MM = 1.0
+LIGHT_VOXEL_MM, LIGHT_BLUR_VOXELS = 1.0, 1.2  # the blur closes the gaps between readings
+LEAST_SEEN = 0.05  # of the usual density of readings; skin with fewer counts as unseen
 WIDTH_PX, MOST_HEIGHT_PX = 884, 560  # of the three slices together, on a wide screen
 
 
@@ -67,12 +67,12 @@ def make_scene(result: FreshResult, underlay: Underlay) -> Scene:
         _thinned(volume.part(volume.box(*underlay.bounds_mm)), MAX_CT_VOXELS)
         for volume in (underlay.ct, underlay.labels)
     )
-    tissues = underlay.tissues[:255]
+    tissues = underlay.tissues[:255]  # a byte numbers them, with 0 for air
     numbers = np.zeros(max(result.tissues) + 1, np.uint8)
     for number, tissue in enumerate(tissues, 1):
         numbers[list(tissue.labels)] = number
     volumes = {
-        "ct": ct.holding(sections.grey_levels(ct.values) & GREY_MASK),
+        "ct": ct.holding(sections.grey_levels(ct.values) & sections.GREY_MASK),
         "organs": labels.holding(numbers[labels.values]),
         "glow": _glow(result.yield_map, yield_key.colours),
         "skinLight": _skin_light(result.reconstruction.fluorescence, light_key.colours),
@@ -156,9 +156,10 @@ def _skin_light(fit: ChannelFit, colours: ScalarMappable) -> Volume:
     np.add.at(light, tuple(cells.T), fit.measured)
     np.add.at(readings, tuple(cells.T), 1)
     light, readings = (
-        ndimage.gaussian_filter(values, 1.2, mode="constant") for values in (light, readings)
+        ndimage.gaussian_filter(values, LIGHT_BLUR_VOXELS, mode="constant")
+        for values in (light, readings)
     )
-    seen = readings > 0.05 * np.median(readings[tuple(cells.T)])
+    seen = readings > LEAST_SEEN * np.median(readings[tuple(cells.T)])
     mean = np.divide(light, readings, out=np.zeros_like(light), where=seen)
     levels = sections.levels(100 * mean / (mean.max() or 1), colours).clip(min=1)
     return Volume(levels * seen, np.full(3, LIGHT_VOXEL_MM), origin_mm)

@@ -16,6 +16,7 @@ from fmtct.pipeline.results.stored import Result
 
 AIR, CT_WINDOW = -1000, (-900, 1700)  # soft tissue is dark enough for colours to show on it
 TISSUE_GREY = "#585858"  # of soft tissue in that window
+GREY_MASK = 0b11111100  # 64 greys look like 256, and pack smaller
 MARGIN_MM = 2.5  # round the body, where letters and a scale bar stand
 # Yield fades in between these shares of its scale, so that the anatomy shows where there is none.
 FADE, OPACITY = (0.012, 0.12), 0.9

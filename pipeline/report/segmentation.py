@@ -46,6 +46,7 @@ def draw_segmentation(
     colours  one for each of `anatomy.tissues`.
     """
     labels = anatomy.labels
+    # The distance to the skin changes least along the body.
     slopes = np.gradient(anatomy.skin_distance.values[::4, ::4, ::4])
     long_axis = int(np.argmin([np.abs(slope).mean() for slope in slopes]))
     tissues = [

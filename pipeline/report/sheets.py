@@ -1,5 +1,6 @@
 """Contact sheets: the views' frames, pose and fit, side by side."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from matplotlib.colors import LogNorm, Normalize, to_rgb
 from fmtct.pipeline.report import mosaic
 from fmtct.pipeline.report.colours import BEAD, MARKER, NO_DATA, REJECTED
 from fmtct.pipeline.report.mosaic import Tile
-from fmtct.pipeline.report.sections import joined, levels, palette, ring, simplified
+from fmtct.pipeline.report.sections import GREY_MASK, joined, levels, palette, ring, simplified
 from fmtct.pipeline.report.style import BAR_ROOM_MM, PaperFigure, styled
 from fmtct.pipeline.results.evidence import ViewEvidence
 from fmtct.reconstruction.outputs import ChannelFit
@@ -21,6 +22,7 @@ MOST_VIEWS, MOST_POSES = 24, 18  # on a sheet, which then fits a page
 DECADES = 3  # of light that the colours span
 CLEAR_OF_NOISE = 10  # standard deviations; a dimmer reading's residual is relative to this much
 READING_REACH_MM = 2.2  # a reading colours the skin this far around it
+PHOTOGRAPH_WHITE = 168  # of 255, so that marks show on it
 
 
 @dataclass(frozen=True)
@@ -90,17 +92,18 @@ def light_sheet(
         for name, (values, colours) in readings.items()
         if whole or name == "Residual"
     }
+    bands = mosaic.bands(range(len(shown)), columns)
     rows = [
-        [Tile(row[i], windows[i].title * (name == "Frame")) for i in band]
-        for band in mosaic.bands(range(len(shown)), columns)
+        [Tile(row[i], windows[i].title if name == "Frame" else "") for i in band]
+        for band in bands
         for name, row in pictures.items()
     ]
     figure = mosaic.mosaic(
         f"The {channel} light of each view, against the model's",
         rows,
         windows[0].pixel_mm,
-        names=list(pictures) * len(rows),
-        below_mm=BAR_ROOM_MM * whole,
+        names=list(pictures) * len(bands),
+        below_mm=BAR_ROOM_MM if whole else 0,
     )
     if whole:
         figure.colour_bar(light, "Light (% of the brightest)", mosaic.NAME_MM + 3)
@@ -134,7 +137,7 @@ def _evenly(count: int, most: int) -> list[int]:
 
 def _columns(count: int, most: int) -> int:
     """So that the bands are of like length."""
-    return -(-count // -(-count // most))
+    return math.ceil(count / math.ceil(count / most))
 
 
 def _windows(views: Sequence[ViewEvidence], width_mm: float, height_mm: float) -> list[_Window]:
@@ -182,12 +185,13 @@ def _painted(values: np.ndarray, colours: ScalarMappable) -> np.ndarray:
 
 
 def _photograph(window: _Window) -> np.ndarray:
-    """The white-light frame, or else what stands in for it, dim enough for marks to show."""
+    """The white-light frame, or else what stands in for it."""
     view = window.view
     frames = view.white, view.excitation, view.fluorescence
     frame = window.crop(next(frame for frame in frames if frame is not None))
     brightness = np.sqrt(np.fmax(frame, 0) / brightest(frame[::3, ::3])).clip(max=1)
-    return cv2.cvtColor((42 * brightness).astype(np.uint8) * 4, cv2.COLOR_GRAY2RGB)
+    greys = (PHOTOGRAPH_WHITE * brightness).astype(np.uint8) & GREY_MASK
+    return cv2.cvtColor(greys, cv2.COLOR_GRAY2RGB)
 
 
 def _pose_marks(window: _Window) -> dict[str, np.ndarray]:

@@ -22,7 +22,7 @@ from fmtct.pipeline.report.sections import (
     yield_colours,
 )
 from fmtct.pipeline.report.style import BAR_ROOM_MM, FULL_WIDTH_MM, PaperFigure, shortened, styled
-from fmtct.pipeline.results.stored import Result
+from fmtct.pipeline.results.stored import NANOMOLAR_PER_PMOL_MM3, Result
 
 SIZE_LIMITS_MM = 50, 600
 MOST_HEIGHT_MM = 130.0  # of the pictures, unless the user asks for more
@@ -30,7 +30,6 @@ PIXELS_ALONG = 420  # the longest side of the body: about two to a voxel of the 
 GAP_MM, TITLE_MM = 1.5, 5.0
 LOG_DECADES = 3
 MARKER_RING_MM = 0.9
-NANOMOLAR_PER_PMOL_MM3 = 1000
 
 
 @styled
@@ -130,9 +129,9 @@ def _colours(
     if colour_map not in matplotlib.colormaps:
         remedy = "Name one of matplotlib's, such as inferno, viridis or hot"
         raise InputError(f"there is no colour map {colour_map!r:.40}", remedy)
-    low, high = limits or (top / 10**LOG_DECADES * log, top)
+    low, high = limits or (top / 10**LOG_DECADES if log else 0, top)
     if not (0 if log else -np.inf) < low < high < np.inf:
-        remedy = "Give the lower end first" + ", and above 0" * log
+        remedy = "Give the lower end first, and above 0" if log else "Give the lower end first"
         raise InputError(f"a colour scale cannot run from {low:g} to {high:g}", remedy)
     return yield_colours(float(low), float(high), log, colour_map)
 

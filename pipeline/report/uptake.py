@@ -59,7 +59,7 @@ def top_of_scale(result: Result) -> float:
     elif result.sources:
         top = values.max()
     else:
-        top = max(3 * values.max(), 10 * OWN_GLOW_PER_MM * result.absolute)
+        top = max(3 * values.max(), 10 * OWN_GLOW_PER_MM if result.absolute else 0)
     return float(top) or 1.0
 
 

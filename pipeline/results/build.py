@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from fmtct.pipeline.results.arrays import Arrays, YieldMesh
 from fmtct.pipeline.results.baseline import baseline_check, glow_of, load_baseline
 from fmtct.pipeline.results.comparing import transmission_ratio
 from fmtct.pipeline.results.evidence import Evidence, FreshResult
+from fmtct.pipeline.results.folder import FORMAT
 from fmtct.pipeline.results.picomoles import PicomoleScale, picomole_scale
 from fmtct.pipeline.results.quantify import Quantifier
 from fmtct.pipeline.results.regions import Shape, check_regions, read_regions
-from fmtct.pipeline.results.stored import FORMAT, Result, SubjectRecord
+from fmtct.pipeline.results.stored import Result, SubjectRecord
 from fmtct.pipeline.results.write import plain
 from fmtct.pipeline.stages.optics import scan_wavelengths
 from fmtct.pipeline.stages.prepare import Prepared
@@ -67,25 +69,6 @@ def build_result(
     organs = quantify.organs(reconstruction.organs)
     if plan.baseline:
         checks = [*checks, baseline_check(scan, plan.baseline, organs)]
-    views = [view.evidence for view in prepared.selection.used]
-    details = {
-        "why_relative": prepared.why_relative,
-        "transmission_ratio": ratio,
-        "optics": reconstruction.optics,
-        "corrections": [*registration.corrections, *prepared.corrections],
-        "filter_leak": reconstruction.filter_leak,
-        "registration": {
-            "evidence": registration.evidence,
-            "motion_mm": registration.motion_mm,
-            "posture_mm": registration.posture.rms_mm,
-            "landmarks": registration.landmarks,
-        },
-        "markers_mm": anatomy.markers_mm,
-        "views": [view.index for view in views],
-        "scan": str(scan.path),
-        "scan_from_here": relative_path(scan.path, out.resolve()),
-        "inputs": job.inputs,
-    }
     return FreshResult(
         folder=out.absolute(),
         format=FORMAT,
@@ -97,7 +80,7 @@ def build_result(
             quantify.region(name, shape, reconstruction.measure)
             for name, shape in plan.regions.items()
         ],
-        beads=judge_beads(segmented.beads, sources),
+        beads=_judged(segmented.beads, sources),
         checks=checks,
         absolute=absolute,
         picomoles_per_mm2=scale.factor and scale.factor.value,
@@ -110,7 +93,7 @@ def build_result(
         settings=job.options,
         versions=versions(),
         stage_seconds={},
-        details=plain(details),
+        details=plain(_details(job, out, prepared, reconstruction, ratio)),
         arrays=Arrays(
             reconstruction.yield_map,
             anatomy.labels,
@@ -120,29 +103,46 @@ def build_result(
         reconstruction=reconstruction,
         prior_optics=prepared.optics,
         evidence=Evidence(
-            segmented.ct,
-            anatomy,
-            scan.ct.labels is not None,
-            registration,
-            bounds_mm,
-            views,
+            labels_given=scan.ct.labels is not None,
+            placed_organs=list(anatomy.spreads_mm),
+            registration=registration,
+            views=[view.evidence for view in prepared.selection.used],
             self_luminous=not any(view.laser for view in scan.views),
         ),
     )
 
 
-def judge_beads(beads: list[Bead], sources: list[FoundSource]) -> list[JudgedBead]:
-    matches = match_sources(
-        [bead.centre_mm for bead in beads], [source.centre_mm for source in sources]
-    )
+def _details(
+    job: Job, out: Path, prepared: Prepared, reconstruction: Reconstruction, ratio: float | None
+) -> dict[str, Any]:
+    """The keys of result.json that are no fields of `Result`."""
+    registration = prepared.registration
+    return {
+        "why_relative": prepared.why_relative,
+        "transmission_ratio": ratio,
+        "optics": reconstruction.optics,
+        "corrections": [*registration.corrections, *prepared.corrections],
+        "filter_leak": reconstruction.filter_leak,
+        "registration": {
+            "evidence": registration.evidence,
+            "motion_mm": registration.motion_mm,
+            "posture_mm": registration.posture.rms_mm,
+            "landmarks": registration.landmarks,
+        },
+        "markers_mm": prepared.segmented.anatomy.markers_mm,
+        "views": [view.evidence.index for view in prepared.selection.used],
+        "scan": str(job.scan.path),
+        "scan_from_here": relative_path(job.scan.path, out.resolve()),
+        "inputs": job.inputs,
+    }
+
+
+def _judged(beads: list[Bead], sources: list[FoundSource]) -> list[JudgedBead]:
+    matches = match_sources([one.centre_mm for one in beads], [one.centre_mm for one in sources])
+    found = [(match.source, match.error_mm) if match else (None, None) for match in matches]
     return [
-        JudgedBead(
-            bead.centre_mm,
-            bead.radius_mm,
-            match.source if match else None,
-            match.error_mm if match else None,
-        )
-        for bead, match in zip(beads, matches, strict=True)
+        JudgedBead(bead.centre_mm, bead.radius_mm, source, error_mm)
+        for bead, (source, error_mm) in zip(beads, found, strict=True)
     ]
 
 

@@ -13,20 +13,19 @@ from fmtct.pipeline.results.folder import CACHE, CONTENTS, read_result
 
 LOCK = ".fmtct-lock"
 ANOTHER = "Choose another result folder"
+Hashes = Mapping[Path, Mapping[Path, str]]  # for each path of a run, its files' SHA-256
 
 
 @contextmanager
-def claiming(out: Path, scan: Scan, hashes: Mapping[Path, Mapping[Path, str]]) -> Iterator[None]:
+def claiming(out: Path, scan: Scan, hashes: Hashes) -> Iterator[None]:
     """Keep other runs out of `out`, and refuse it if its use would lose something.
 
-    `hashes` holds, for each path that the run is given, the SHA-256 of each file behind it.
     Folders that are made here are removed again if they stay empty.
     """
     folder = resolved(out)
     if folder.is_relative_to(scan.path.parent):
-        raise InputError(
-            "the result would go inside the scan, which is never changed", ANOTHER, out
-        )
+        cause = "the result would go inside the scan, which is never changed"
+        raise InputError(cause, ANOTHER, out)
     absent = [path for path in (folder, *folder.parents) if not path.exists()]
     nearest = absent[-1].parent if absent else folder
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -66,9 +65,7 @@ def _refuse_overwriting(folder: Path, inputs: Iterable[Path]) -> None:
             raise InputError(cause, ANOTHER, taken[0]) from None
 
 
-def _refuse_another_scan(
-    folder: Path, scan: Scan, hashes: Mapping[Path, Mapping[Path, str]]
-) -> None:
+def _refuse_another_scan(folder: Path, scan: Scan, hashes: Hashes) -> None:
     """A rerun may follow a move, a new name or newly exported frames, but only one of the three."""
     try:
         past = read_result(folder)

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmtct.core.volume import Volume
 from fmtct.pipeline.results.stored import Result
 from fmtct.reconstruction.inputs import Optics
 from fmtct.reconstruction.outputs import Reconstruction
-from fmtct.registration.anatomy.model import Anatomy
 from fmtct.registration.geometry.camera import Camera
 from fmtct.registration.geometry.transforms import Rigid
 from fmtct.registration.pose.outputs import LandmarkResidual, Registration
@@ -36,11 +34,9 @@ class ViewEvidence:
 class Evidence:
     """What the scan shows before any light is modelled."""
 
-    ct: Volume  # on the grid of `anatomy`, with air at -1000 and soft tissue at 0
-    anatomy: Anatomy
     labels_given: bool  # by the user; else the organs were segmented
+    placed_organs: list[str]  # those that a prior or an atlas placed, as the CT hardly shows them
     registration: Registration
-    bounds_mm: np.ndarray  # (2, 3), the part that was modelled
     views: list[ViewEvidence]  # those that were used; `ChannelFit.view` counts these
     self_luminous: bool  # no view has a laser, as in bioluminescence
 

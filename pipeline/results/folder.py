@@ -1,6 +1,5 @@
 """The result folder: what it holds, and how a new result takes the place of an earlier one."""
 
-import hashlib
 import json
 import logging
 import shutil
@@ -12,6 +11,7 @@ from typing import Any
 
 from fmtct.core.atomic import replace_together
 from fmtct.core.errors import InputError
+from fmtct.pipeline.stages.cache import file_digest
 
 CACHE = "fmtct-cache"
 RESULT = "result.json"
@@ -19,9 +19,9 @@ REPORT = "report.html"
 FIGURES = "figures"
 YIELD, LABELS, MESH = "yield.nii.gz", "labels.nii.gz", "mesh.vtu"
 CT, MARKUPS = "ct-preview.nii.gz", "sources.mrk.json"
-TABLES = ORGANS, SOURCES, REGIONS = "organs.csv", "sources.csv", "regions.csv"
+TABLES = "organs.csv", "sources.csv", "regions.csv"
 CONTENTS = (RESULT, REPORT, FIGURES, YIELD, LABELS, MESH, CT, MARKUPS, *TABLES)
-FORMATS = (1, 2)
+FORMAT = 2  # that is written; all earlier ones are read
 UNFINISHED = ".fmtct-unfinished"
 _WRITTEN = f"{CACHE}/written.json"  # each file's SHA-256, by which a rerun knows the user's edits
 _FORMAT_1_FIGURES = f"{CACHE}/figures.txt"
@@ -47,9 +47,9 @@ def read_result(path: Path | str) -> dict[str, Any]:
     file = result_file(Path(path))
     try:
         result = json.loads(file.read_bytes())
-        if result["format"] in FORMATS and result.keys() >= _KEYS:
+        if result["format"] in range(1, FORMAT + 1) and result.keys() >= _KEYS:
             return result
-        if result["format"] > FORMATS[-1] and "fmtct" in result["versions"]:
+        if result["format"] > FORMAT and "fmtct" in result["versions"]:
             raise InputError("a later release of fmtct wrote this result", "Upgrade fmtct", file)
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
@@ -81,7 +81,7 @@ def publishing(out: Path) -> Iterator[Path]:
 
 def _move_in(draft: Path, out: Path, backup: Path) -> None:
     new = {
-        file.relative_to(draft).as_posix(): _digest(file)
+        file.relative_to(draft).as_posix(): file_digest(file)
         for file in sorted(draft.rglob("*"))
         if file.is_file() and file.parent != draft / CACHE
     }
@@ -131,15 +131,10 @@ def _may_hold_edits(
         return False
     if name in earlier and earlier[name] is None and name not in _OFTEN_EDITED:
         return False
-    return _digest(out / name) not in (earlier.get(name), new_digest)
+    return file_digest(out / name) not in (earlier.get(name), new_digest)
 
 
 def _spare_name(out: Path, name: str) -> str:
     stem, _, suffixes = name.partition(".")
     spares = (f"{stem}-kept-{number}.{suffixes}" for number in count(1))
     return next(spare for spare in spares if not (out / spare).exists())
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -11,12 +11,11 @@ from fmtct.pipeline.results.amounts import QUANTITIES, FoundSource, Region
 from fmtct.pipeline.results.baseline import Glow
 from fmtct.pipeline.results.estimates import Estimate, estimate_of
 from fmtct.pipeline.results.regions import SURROUNDINGS_MM, Shape, tissue_shares
+from fmtct.pipeline.results.stored import NANOMOLAR_PER_PMOL_MM3
 from fmtct.reconstruction.inputs import Field
 from fmtct.reconstruction.outputs import Amount, Source
 from fmtct.registration.anatomy.model import Anatomy
 from fmtct.registration.pose.outputs import Registration
-
-NANOMOLAR = 1000  # of 1 pmol/mm³
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,9 @@ class Quantifier:
         bounds_mm = shape.bounds_mm + np.array([[-1], [1]]) * SURROUNDINGS_MM[1]
         shell, level = measure(shape.surroundings), None
         if shell.volume_mm3 > 0:
+            mean = estimate_of(shell.value, shell.interval).scaled(1 / shell.volume_mm3)
             tissues = tissue_shares(shape.surroundings, bounds_mm, self.anatomy)
-            level, _ = self._net(
-                estimate_of(shell.value, shell.interval), shell.volume_mm3, tissues
-            )
-            level = level.scaled(1 / shell.volume_mm3)
+            level, _ = self._net(mean, 1.0, tissues)
         tissues = tissue_shares(shape.inside, shape.bounds_mm, self.anatomy)
         return self._region(name, measure(shape.inside), tissues, level)
 
@@ -94,7 +91,10 @@ class Quantifier:
     def _net(
         self, amount: Estimate, volume_mm3: float, tissues: dict[str, float]
     ) -> tuple[Estimate, float | None]:
-        """An amount less its baseline, and that baseline. `tissues` holds shares of the volume."""
+        """An amount less its baseline, and that baseline.
+
+        `tissues` holds shares of the volume. A mean yield is the amount in a volume of 1.
+        """
         if self.glow is None:
             return amount, None
         glow = self.glow.mean(tissues).scaled(volume_mm3)
@@ -106,7 +106,7 @@ class Quantifier:
         """The fields of `Dye` that `QUANTITIES` names. `surroundings` is a mean yield."""
         level = volume_mm3 and amount.over(volume_mm3)
         factor, dose_pmol = self.picomoles_per_unit, self.subject.dose_pmol
-        nanomolar = level and factor and level.times(factor).scaled(NANOMOLAR)
+        nanomolar = level and factor and level.times(factor).scaled(NANOMOLAR_PER_PMOL_MM3)
         # 1 nM is 1 pmol/mL, and a mL of tissue is taken to weigh 1 g.
         dose_per_g = nanomolar.scaled(1 / dose_pmol) if nanomolar and dose_pmol else None
         weight_g = self.subject.weight_g

@@ -50,7 +50,10 @@ def _image(volume: Volume, name: str) -> pyvista.ImageData:
 
 
 def _surface(mask: Volume) -> pyvista.PolyData:
-    """It is closed, also where the CT cuts the subject."""
+    """It is closed, also where the CT cuts the subject.
+
+    pyvista's `contour_labels` would do it in one call, but takes a fifth off a mouse's bones.
+    """
     padded = np.pad(mask.values, 1).astype(np.float32)
     image = _image(Volume(padded, mask.spacing_mm, mask.origin_mm - mask.spacing_mm), "inside")
     surface = image.contour([0.5], method="flying_edges", compute_scalars=False)

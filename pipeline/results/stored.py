@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pyvista
     from matplotlib.figure import Figure
 
-FORMAT = 2
+NANOMOLAR_PER_PMOL_MM3 = 1000
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,9 @@ class Result:
             ", ".join(check.name for check in self.checks if check.status == status)
             for status in ("warn", "not checked")
         )
-        if not skipped:
-            return f"Use with care. Look at: {warned}." if warned else "All checks passed."
-        made = f"Use with care. Look at: {warned}." if warned else "No check failed."
-        return f"{made} Not checked: {skipped}."
+        unwarned = "No check failed." if skipped else "All checks passed."
+        made = f"Use with care. Look at: {warned}." if warned else unwarned
+        return f"{made} Not checked: {skipped}." if skipped else made
 
     @property
     def baseline_note(self) -> str:

@@ -23,7 +23,7 @@ STAGES = {
 }
 NOT_MEASURED = "not measured: too dim, too deep or too little lit"
 MOST_SOURCES_IN_BRIEF = 3
-CLEAR_STANDARD_ERRORS = 3
+CLEAR_STANDARD_ERRORS = 3  # a smaller correction may be noise, and is not mentioned
 # A column for each: the first of its quantities that the result has.
 _COLUMNS = (
     ("picomoles", "yield_mm2", "relative_amount"),
@@ -73,13 +73,8 @@ def as_html(result: Result) -> str:
         + "</table>"
         for header, *rows in _tables(result)
     )
-    findings = [*_sources(result), *map(_bead, result.beads)]
-    return (
-        tagged("h4", [_title(result)])
-        + tagged("p", findings)
-        + tables
-        + tagged("p", _notes(result))
-    )
+    findings = tagged("p", [*_sources(result), *map(_bead, result.beads)])
+    return tagged("h4", [_title(result)]) + findings + tables + tagged("p", _notes(result))
 
 
 def _title(result: Result) -> str:
@@ -109,11 +104,10 @@ def _source(source: FoundSource) -> str:
 
 
 def _bead(bead: JudgedBead) -> str:
+    place = f"Bead at {_point(bead.centre_mm)}"
     if bead.source is None:
-        return f"Bead at {_point(bead.centre_mm)}: no source is near"
-    return (
-        f"Bead at {_point(bead.centre_mm)}: source {bead.source + 1} is {bead.error_mm:.2f} mm off"
-    )
+        return f"{place}: no source is near"
+    return f"{place}: source {bead.source + 1} is {bead.error_mm:.2f} mm off"
 
 
 def _tables(result: Result) -> list[list[list[str]]]:
@@ -124,8 +118,9 @@ def _tables(result: Result) -> list[list[list[str]]]:
 def _table(kind: str, parts: list[Region]) -> list[list[str]]:
     """A header, and a row for each part. That of a part which was not measured is short."""
     had = {name for name in QUANTITIES for part in parts if part.estimate(name)}
-    shown = [name for choices in _COLUMNS for name in [one for one in choices if one in had][:1]]
-    titles = [", ".join(filter(None, QUANTITIES[name][:2])) for name in shown]
+    shown = [min(known, key=choices.index) for choices in _COLUMNS if (known := had & {*choices})]
+    quantities = [QUANTITIES[name] for name in shown]
+    titles = [f"{one.label}, {one.unit}" if one.unit else one.label for one in quantities]
     rows = [
         [part.name, f"{part.volume_mm3:.0f}"]
         + ([_cell(part, name) for name in shown] if part.measured else [NOT_MEASURED])
@@ -144,11 +139,9 @@ def _aligned(table: list[list[str]]) -> list[str]:
 
 
 def _notes(result: Result) -> list[str]:
-    notes = (
-        ["Ranges hold 95%. An organ counts its modelled part, with any source in it."]
-        if result.organs
-        else []
-    )
+    notes = []
+    if result.organs:
+        notes.append("Ranges hold 95%. An organ counts its modelled part, with any source in it.")
     notes.append(result.baseline_note)
     if why := result.details.get("why_relative"):
         notes.append(f"The yield is only relative: {why}.")

@@ -3,15 +3,15 @@
 from typing import Any, NamedTuple
 
 from fmtct.core.errors import InputError
-from fmtct.pipeline.results.amounts import QUANTITIES, Dye, FoundSource, Region
+from fmtct.pipeline.results.amounts import QUANTITIES, Dye, FoundSource
 from fmtct.pipeline.results.stored import Result
 
-_AMOUNT_COLUMNS = [
+AMOUNT_COLUMNS = ["volume_mm3"] + [
     column
     for name, quantity in QUANTITIES.items()
     for column in (name, *(quantity.interval.replace("interval", end) for end in ("low", "high")))
 ]
-_PLACE_COLUMNS = ["x_mm", "y_mm", "z_mm", "reach_mm", "organ", "depth_mm", "size_resolved"]
+_PLACE_COLUMNS = ("x_mm", "y_mm", "z_mm", "reach_mm", "organ", "depth_mm", "size_resolved")
 
 
 class Table(NamedTuple):
@@ -20,53 +20,31 @@ class Table(NamedTuple):
 
 
 def flat_table(result: Result, name: str) -> Table:
-    """The table of "sources", "organs" or "regions"."""
-    subject, total = result.subject.id, sum(organ.relative_amount for organ in result.organs)
-    match name:
-        case "sources":
-            return _source_table(subject, result.sources)
-        case "organs":
-            return _region_table(subject, "organ", result.organs, total)
-        case "regions":
-            return _region_table(subject, "region", result.regions, total)
-    raise InputError(f"there is no table {name!r:.40}", "Choose sources, organs or regions")
-
-
-def _source_table(subject: str, sources: list[FoundSource]) -> Table:
-    """Sources are counted from 1, as in the report."""
-    rows = [
-        [
-            subject,
-            number,
-            *source.centre_mm.tolist(),
-            source.reach_mm,
-            source.organ,
-            source.depth_mm,
-            source.size_resolved,
-            *_amounts(source),
+    """The table of "sources", "organs" or "regions". Sources are counted from 1."""
+    subject = result.subject.id
+    if name == "sources":
+        rows = [
+            [subject, number, *place_cells(source).values(), *amount_cells(source).values()]
+            for number, source in enumerate(result.sources, 1)
         ]
-        for number, source in enumerate(sources, 1)
-    ]
-    return Table(["subject", "source", *_PLACE_COLUMNS, "volume_mm3", *_AMOUNT_COLUMNS], rows)
+        return Table(["subject", "source", *_PLACE_COLUMNS, *AMOUNT_COLUMNS], rows)
+    if name not in ("organs", "regions"):
+        raise InputError(f"there is no table {name!r:.40}", "Choose sources, organs or regions")
+    total, rows = sum(organ.relative_amount for organ in result.organs), []
+    for part in result.organs if name == "organs" else result.regions:
+        share = part.relative_amount / total if total > 0 else None
+        rows.append([subject, part.name, part.measured, *amount_cells(part).values(), share])
+    return Table(["subject", name.removesuffix("s"), "measured", *AMOUNT_COLUMNS, "share"], rows)
 
 
-def _region_table(subject: str, kind: str, regions: list[Region], total: float) -> Table:
-    """`kind` heads the column of names, and `total` is the relative amount in all organs."""
-    rows = [
-        [
-            subject,
-            region.name,
-            region.measured,
-            *_amounts(region),
-            region.relative_amount / total if total > 0 else None,
-        ]
-        for region in regions
-    ]
-    return Table(["subject", kind, "measured", "volume_mm3", *_AMOUNT_COLUMNS, "share"], rows)
-
-
-def _amounts(part: Dye) -> list[float | None]:
+def amount_cells(part: Dye) -> dict[str, float | None]:
+    """A value for each of `AMOUNT_COLUMNS`."""
     cells: list[float | None] = [part.volume_mm3]
     for name, quantity in QUANTITIES.items():
         cells += [getattr(part, name), *(getattr(part, quantity.interval) or (None, None))]
-    return cells
+    return dict(zip(AMOUNT_COLUMNS, cells, strict=True))
+
+
+def place_cells(source: FoundSource) -> dict[str, Any]:
+    cells = source.reach_mm, source.organ, source.depth_mm, source.size_resolved
+    return dict(zip(_PLACE_COLUMNS, (*source.centre_mm.tolist(), *cells), strict=True))

@@ -9,10 +9,9 @@ import numpy as np
 import pyvista
 
 from fmtct.core.errors import InputError
+from fmtct.pipeline.report.uptake import focus_mm
 from fmtct.pipeline.results.scene import to_pyvista
 from fmtct.pipeline.results.stored import Result
-
-COLOUR_MAP = "inferno"
 
 
 def open_window(result: Result) -> None:
@@ -30,16 +29,15 @@ def open_window(result: Result) -> None:
 
 
 def draw(plotter: pyvista.Plotter, result: Result) -> None:
-    """Add the skin, the sources, the isosurface, and slices through the first source or peak."""
+    """Add the skin, the sources, the isosurface, and slices that cross as the report's do."""
     blocks, yield_map = to_pyvista(result), result.yield_map
     image, peak = blocks["map"], float(yield_map.values.max()) or 1.0
-    brightest = np.unravel_index(yield_map.values.argmax(), yield_map.values.shape)
     inside = result.labels.on_grid_of(yield_map) > 0
     shown = image.copy()  # NaN is drawn clear, so that slices end at the skin
     shown["yield"] = np.where(inside, yield_map.values, np.nan).ravel(order="F")
     title = f"Yield ({'1/mm' if result.absolute else 'relative'})"
     colours: dict[str, Any] = {
-        "cmap": COLOUR_MAP,
+        "cmap": "inferno",
         "clim": (0, peak),
         "nan_opacity": 0,
         "lighting": False,
@@ -62,9 +60,7 @@ def draw(plotter: pyvista.Plotter, result: Result) -> None:
     plotter.add_mesh(blocks["skin"], color="tan", opacity=0.15, smooth_shading=True)
     for ellipsoid in blocks["sources"]:
         plotter.add_mesh(ellipsoid, color="cyan", style="wireframe", opacity=0.3)
-    start_mm = yield_map.position_mm(np.array(brightest))
-    if result.sources:
-        start_mm = result.sources[0].centre_mm
+    start_mm = focus_mm(result).clip(*yield_map.bounds_mm)
     sliders: list[tuple[str, Any, Any, float]] = [
         (f"{name} (mm)", partial(cut, axis), yield_map.bounds_mm[:, axis], start_mm[axis])
         for axis, name in enumerate("xyz")

@@ -15,17 +15,7 @@ from fmtct.io.points.landmarks import write_markups
 from fmtct.io.tables.spreadsheet import write_csv
 from fmtct.io.volumes.files import write_volume
 from fmtct.pipeline.results.arrays import YieldMesh
-from fmtct.pipeline.results.folder import (
-    CT,
-    LABELS,
-    MARKUPS,
-    MESH,
-    ORGANS,
-    REGIONS,
-    RESULT,
-    SOURCES,
-    YIELD,
-)
+from fmtct.pipeline.results.folder import CT, LABELS, MARKUPS, MESH, RESULT, TABLES, YIELD
 from fmtct.pipeline.results.stored import Result
 from fmtct.pipeline.results.tables import flat_table
 
@@ -53,8 +43,8 @@ def write_record(folder: Path, result: Result) -> None:
 
 
 def _write_tables(folder: Path, result: Result) -> None:
-    for file, name in ((SOURCES, "sources"), (ORGANS, "organs"), (REGIONS, "regions")):
-        write_csv(folder / file, *flat_table(result, name))
+    for file in TABLES:
+        write_csv(folder / file, *flat_table(result, Path(file).stem))
     numbered = enumerate(result.sources, 1)
     write_markups(folder / MARKUPS, {f"source {number}": one.centre_mm for number, one in numbered})
 

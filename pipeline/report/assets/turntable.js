@@ -108,7 +108,7 @@ function turned(view, towards, angle) {
 // Soft organs are one part, so that they hide each other. The first organ fills the rest and has no surface.
 function organParts(scene, labels) {
   const [bones, soft] = [[], []];
-  scene.organs.slice(1, 255).forEach(({ name, colour }, index) => {
+  scene.organs.slice(1).forEach(({ name, colour }, index) => {
     if (name === "fat") return; // it would hide the rest
     const isBone = name === "bone";
     const surface = surfaceAt(occupancy(labels, index + 2, index + 2), isBone ? THIN_BONE_LEVEL : 0.5);

@@ -10,19 +10,19 @@ from fmtct.core.volume import Volume
 from fmtct.pipeline.results.amounts import QUANTITIES, FoundSource, JudgedBead, Region
 from fmtct.pipeline.results.arrays import Arrays, YieldMesh
 from fmtct.pipeline.results.evidence import Evidence, FreshResult, ViewEvidence
-from fmtct.pipeline.results.stored import FORMAT, SubjectRecord, Wavelengths
+from fmtct.pipeline.results.folder import FORMAT
+from fmtct.pipeline.results.stored import SubjectRecord, Wavelengths
 from fmtct.pipeline.results.write import file_writers, write_record
 from fmtct.reconstruction.inputs import Optics
 from fmtct.reconstruction.mesh.tetrahedra import Mesh
 from fmtct.reconstruction.outputs import ChannelFit
-from fmtct.registration.anatomy.model import Anatomy
 from fmtct.registration.geometry.camera import Camera
 from fmtct.registration.geometry.transforms import Rigid, StagePosition
 from fmtct.registration.pose.outputs import Check, LandmarkResidual, Registration
 
 CENTRE_MM = np.array([4.0, -3.0, 5.0])  # to the left, anterior and superior
 YIELD_MM2, PICOMOLES_PER_MM2 = 0.02, 500.0
-RADIUS_MM, HALF_LENGTH_MM = 9.0, 12.0
+RADIUS_MM = 9.0
 CAMERA = Camera.looking_at(
     [[300, 0, 48], [0, 300, 48], [0, 0, 1]], [0] * 5, (100, 0, 0), (0, 0, 0), (0, 0, 1), (96, 96)
 )
@@ -40,9 +40,6 @@ def example_result(views=4, text=None):
         [skin_mm > 0, np.hypot(x, y - 6) < 1.5, (x > 4) & (z > 0)], [0, 2, 40], 1
     ).astype(np.uint8)
     tissues = {1: "muscle", 2: "bone", 40: text or "liver"}
-    anatomy = Anatomy(
-        *map(grid.holding, (skin_mm, labels, labels < 0)), tissues, np.zeros((0, 3)), np.zeros(0)
-    )
     ct = grid.holding(np.select([labels == 0, labels == 2], [-1000, 1200], 0).astype(np.int16))
 
     ball = (np.linalg.norm(np.indices((14, 14, 14)) - 6.5, axis=0) < 5).astype(np.float32)
@@ -71,7 +68,7 @@ def example_result(views=4, text=None):
     registration = Registration(
         CT_TO_STAGE, CAMERA, True, ("clicks",), np.zeros(3), np.zeros((6, 6)), 0, landmarks, ()
     )
-    bounds_mm = np.array([[-10, -10, -HALF_LENGTH_MM], [10, 10, HALF_LENGTH_MM]])
+    angle = {"unit": "°", "standard_error": 1}
     # Only what a report reads of a reconstruction.
     reconstruction = SimpleNamespace(
         mesh=mesh,
@@ -103,22 +100,14 @@ def example_result(views=4, text=None):
         wavelengths=Wavelengths(680, 715, None),
         tissues=tissues,
         ct_to_stage=CT_TO_STAGE.matrix,
-        bounds_mm=bounds_mm,
+        bounds_mm=np.array([[-10, -10, -12.0], [10, 10, 12.0]]),
         settings={"method": "abal", "light": "diffusion", "added_noise": 0.0, "mesh": text},
         versions={"fmtct": "0.1.0"},
         stage_seconds={},
         details={
             "corrections": [
                 {"name": "laser offset", "value": 0.61, "unit": "mm", "standard_error": 0.04},
-                *(
-                    {
-                        "name": f"angle of view {i}",
-                        "value": i / 10,
-                        "unit": "°",
-                        "standard_error": 1,
-                    }
-                    for i in range(views)
-                ),
+                *(angle | {"name": f"angle of view {i}", "value": i / 10} for i in range(views)),
             ],
             "markers_mm": [[9.5, 0, 5]],
             "scan": "scan.yaml",
@@ -127,13 +116,13 @@ def example_result(views=4, text=None):
         },
         arrays=Arrays(
             yield_map,
-            anatomy.labels,
+            grid.holding(labels),
             ct,
             YieldMesh(mesh.nodes_mm, mesh.tetrahedra, np.zeros(4), np.ones(1, int)),
         ),
         reconstruction=reconstruction,
         prior_optics=optics,
-        evidence=Evidence(ct, anatomy, True, registration, bounds_mm, shown, self_luminous=False),
+        evidence=Evidence(True, [], registration, shown, self_luminous=False),
     )
 
 

@@ -31,34 +31,15 @@ def test_zero_has_no_sign():
 
 
 def test_text_never_becomes_a_formula_and_numbers_stay_numbers(tmp_path):
-    row = [
-        "=1+1",
-        " @SUM(A1)",
-        "\t+1",
-        "-cmd",
-        'a,"b"\n=1',
-        -1.5,
-        np.float64(0.25),
-        None,
-        float("nan"),
-        "μ",
-    ]
-    write_csv(tmp_path / "table.csv", ["=title"], [row])
+    formulas = ["=1+1", " @SUM(A1)", "\t+1", "-cmd"]
+    others = ['a,"b"\n=1', -1.5, np.float64(0.25), None, float("nan"), "μ"]
+    write_csv(tmp_path / "table.csv", ["=title"], [formulas, others])
     with (tmp_path / "table.csv").open(newline="", encoding="utf-8") as file:
-        header, read = csv.reader(file)
-    assert header == ["'=title"]
-    assert read == [
-        "'=1+1",
-        "' @SUM(A1)",
-        "'\t+1",
-        "'-cmd",
-        'a,"b"\n=1',
-        "-1.5",
-        "0.25",
-        "",
-        "",
-        "μ",
-    ]
+        assert list(csv.reader(file)) == [
+            ["'=title"],
+            [f"'{formula}" for formula in formulas],
+            ['a,"b"\n=1', "-1.5", "0.25", "", "", "μ"],
+        ]
 
 
 def test_ticks_are_short():

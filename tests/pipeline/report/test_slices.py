@@ -1,6 +1,4 @@
-from pathlib import Path
 from xml.etree import ElementTree
-from zipfile import ZipFile
 
 import matplotlib
 import numpy as np
@@ -12,7 +10,6 @@ from typer.testing import CliRunner
 from fmtct.core.errors import InputError
 from fmtct.pipeline.cli.main import app
 from fmtct.pipeline.report.slices import plot_slices
-from fmtct.pipeline.results.stored import load
 from tests.pipeline.report.example import (
     PICOMOLES_PER_MM2,
     blank,
@@ -75,13 +72,6 @@ def test_the_command_gives_each_format_at_the_size_asked_for(result, tmp_path):
     (page,) = pypdf.PdfReader(tmp_path / "figure.pdf").pages
     assert page.mediabox.width == pytest.approx(3.5 * 72) and "Concentration" in page.extract_text()
     assert dict(matplotlib.rcParams) == before
-
-
-def test_a_result_of_format_1_is_drawn_on_its_labels(tmp_path):
-    with ZipFile(Path(__file__).parents[1] / "results" / "format-1.zip") as archive:
-        archive.extractall(tmp_path)
-    old = load(next(tmp_path.rglob("result.json")))
-    assert old.ct is None and len(coloured(old.plot().axes[0]))
 
 
 @pytest.mark.parametrize(

@@ -128,20 +128,13 @@ def test_the_methods_are_those_of_the_run():
     assert_in_order(
         describe_methods(result),
         "The scan was simulated. Fluorescence of Cy5.5 was imaged in 4 views, excited at 680 nm",
-        *(
-            "supplied label volume",
-            "clicked landmarks",
-            "corrected the laser offset and stage angle",
-        ),
-        *(
-            "doi:10.1364/JOSAA.579369",
-            "Picomoles come from the dye's spectrum.",
-            "Autofluorescence was not subtracted",
-        ),
+        *("supplied label volume", "clicked landmarks", "the laser offset and stage angle"),
+        *("doi:10.1364/JOSAA.579369", "Picomoles come from", "Autofluorescence was not subtracted"),
     )
-    anatomy = replace(result.evidence.anatomy, spreads_mm={"liver": 1.0})
-    segmented = describe_methods(changed(result, "evidence", labels_given=False, anatomy=anatomy))
-    assert "and bone were segmented from the CT. The liver was placed by an anatom" in segmented
+    placed = describe_methods(
+        changed(result, "evidence", labels_given=False, placed_organs=["liver"])
+    )
+    assert "and bone were segmented from the CT. The liver was placed by an anatom" in placed
     dosed = describe_methods(replace(probe(result), baseline="before"))
     assert_in_order(dosed, "dose of 1,000 pmol", "25 g", "baseline scan were subtracted")
     glowing = describe_methods(changed(fluorescence_only(result), "evidence", self_luminous=True))

@@ -14,8 +14,9 @@ import fmtct
 from fmtct.pipeline.cli.main import app
 from fmtct.pipeline.results.amounts import Region
 from fmtct.pipeline.results.summary import NOT_MEASURED, summary
-from fmtct.pipeline.results.write import file_writers, plain, write_record
+from fmtct.pipeline.results.write import plain
 from fmtct.registration.pose.outputs import Check
+from tests.pipeline.report.example import stored
 from tests.pipeline.results.scans import edit, record_of
 
 LIVER = Region(
@@ -41,6 +42,11 @@ def test_a_result_of_format_1_opens_whole(old_result):
     assert record.keys() - {"quality"} <= vars(result).keys() | result.details.keys()
 
 
+def test_a_result_of_format_1_is_drawn_on_its_labels(old_result):
+    pixels = fmtct.load(old_result).plot().axes[0].images[0].get_array()[..., :3]
+    assert np.ptp(pixels, axis=2).max() > 30  # the dye is not grey
+
+
 def test_a_relative_result_of_format_1_has_no_picomoles(old_result):
     assert fmtct.load(old_result).picomoles_per_mm2
     assert fmtct.load(edit(old_result, absolute=False)).picomoles_per_mm2 is None
@@ -50,10 +56,7 @@ def test_what_is_written_loads_as_it_was(old_result, tmp_path):
     old = fmtct.load(old_result)
     region = replace(LIVER, name="=1+1")
     result = replace(old, format=2, organs=[LIVER, HEART], regions=[region], folder=tmp_path)
-    for write in file_writers(tmp_path, result):
-        write()
-    write_record(tmp_path, result)
-    loaded = fmtct.load(tmp_path / "result.json")
+    loaded = fmtct.load(stored(result, tmp_path) / "result.json")
     assert plain(replace(loaded, arrays=None)) == plain(replace(result, arrays=None))
     assert plain(loaded.mesh) == plain(old.mesh)
     assert np.array_equal(loaded.yield_map.values, old.yield_map.values)
