@@ -10,7 +10,8 @@ from scipy.special import stdtrit
 from fmtct.pipeline.batch.outcome import SUMMED
 from fmtct.pipeline.batch.timeline import Timeline, Visit
 from fmtct.pipeline.report.uptake import is_spread, shared_quantity
-from fmtct.pipeline.results.amounts import Dye, Estimate, Region
+from fmtct.pipeline.results.amounts import Dye, Region
+from fmtct.pipeline.results.estimates import Estimate
 
 # The part of an organ that is modelled varies from scan to scan, and its concentration does not.
 CONCENTRATIONS = ("percent_id_per_g", "nanomolar", "mean_yield_per_mm")

@@ -1,5 +1,6 @@
 """A study's figures: each part's amounts over time, and each animal's pictures."""
 
+import math
 from collections import defaultdict
 from itertools import cycle
 
@@ -12,7 +13,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from fmtct.pipeline.batch.courses import Course
 from fmtct.pipeline.batch.projections import PIXEL_MM, Projection
-from fmtct.pipeline.batch.timeline import Timeline, Visit
+from fmtct.pipeline.batch.timeline import NO_GROUP, Timeline, Visit
 from fmtct.pipeline.report import mosaic
 from fmtct.pipeline.report.colours import QUIET, SERIES
 from fmtct.pipeline.report.mosaic import Tile
@@ -43,9 +44,10 @@ def plot_course(course: Course, timeline: Timeline) -> PaperFigure:
     An animal that is alone in its group at some time has its scan's 95% interval there instead.
     """
     groups, title = timeline.groups, course.name[:1].upper() + course.name[1:]
-    names = [shortened(group, 40) for group in groups] + ["no result"] * bool(course.gaps)
-    columns = 3 if max(map(len, names)) <= 10 else 2 if max(map(len, names)) <= 19 else 1
-    top_mm = 6.5 + 4.2 * -(-len(names) // columns)
+    names = [shortened(group, 40) for group in groups] + (["no result"] if course.gaps else [])
+    longest = max(map(len, names))
+    columns = 3 if longest <= 10 else 2 if longest <= 19 else 1  # of the legend
+    top_mm = 6.5 + mosaic.KEY_ROW_MM * math.ceil(len(names) / columns)
     figure, axes = chart(
         title, timeline.clock, quantity_label(course.quantity), top_mm + 56, top_mm
     )
@@ -56,7 +58,8 @@ def plot_course(course: Course, timeline: Timeline) -> PaperFigure:
         marker = "os^Dv"[index % 5]
         _draw_group(axes, course, group, colour, marker, shift_pt)
         handles.append(Line2D([], [], color=colour, marker=marker, markersize=4.5, linewidth=1.6))
-    handles += [Line2D([], [], color=QUIET, marker="x", linestyle="")] * bool(course.gaps)
+    if course.gaps:
+        handles.append(Line2D([], [], color=QUIET, marker="x", linestyle=""))
     anchor = 0.01, 1 - 5 / figure.height_mm
     figure.legend(handles, names, loc="upper left", bbox_to_anchor=anchor, ncols=columns)
     low, high = min(axes.dataLim.ymin, 0), max(axes.dataLim.ymax, 0)
@@ -147,7 +150,7 @@ def plot_animals(timeline: Timeline) -> list[PaperFigure]:
     def tile(column: tuple[str, str], time_point: float, heads: bool) -> Tile:
         (group, animal), visit = column, columns[column].get(time_point)
         pixels = _picture(pictures.get(visit) if visit else None, shape, zoom, colours)
-        names = [animal] if group == "no group" else [group, animal]
+        names = [animal] if group == NO_GROUP else [group, animal]
         title = "\n".join(shortened(name, letters) for name in names) if heads else ""
         lack = "" if visit in pictures else visit.outcome.status if visit else "no scan"
         return Tile(pixels, title, note=lack)

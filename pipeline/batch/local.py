@@ -19,6 +19,7 @@ from queue import SimpleQueue
 
 from pydantic import TypeAdapter
 
+from fmtct.core.errors import InputError
 from fmtct.pipeline.batch.task import Endings, Task, work
 
 MOST_DEFAULT_JOBS = 4  # memory runs out before cores do
@@ -31,6 +32,10 @@ class Local:
 
     jobs: int | None = None
     minutes: float = 60
+
+    def __post_init__(self) -> None:
+        if not self.minutes > 0 or (self.jobs is not None and self.jobs < 1):
+            raise InputError("a batch needs time and a worker", "Give jobs and minutes above 0")
 
     def __call__(self, tasks: Sequence[Task]) -> Endings:
         cores = (

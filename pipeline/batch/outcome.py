@@ -9,7 +9,8 @@ import numpy as np
 
 from fmtct.pipeline.batch.projections import Projection, projection_in
 from fmtct.pipeline.batch.study import Member
-from fmtct.pipeline.results.amounts import QUANTITIES, Dye, Estimate, FoundSource
+from fmtct.pipeline.results.amounts import QUANTITIES, Dye, FoundSource
+from fmtct.pipeline.results.estimates import Estimate
 from fmtct.pipeline.results.stored import Result, load
 
 Status = Literal["ok", "warning", "failed", "incomplete", "pending"]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path, PurePath
 
 from markupsafe import escape
@@ -31,6 +32,7 @@ def write_index(
     sheets = {f"animals-{number}": one for number, one in enumerate(plot_animals(timeline), 1)}
     charts = {stem: plot_course(course, timeline) for stem, course in courses.items()}
     _write_figures(out, charts | sheets)
+    by_kind = groupby(courses, lambda stem: courses[stem].kind)
     write_page(
         out / INDEX,
         "study.html",
@@ -38,6 +40,7 @@ def write_index(
         counts=Counter(outcome.status for outcome in outcomes),
         outcomes=outcomes,
         timeline=timeline,
+        stems_by_kind={kind: list(stems) for kind, stems in by_kind},
         courses=courses,
         charts=charts,
         sheets=sheets,
@@ -58,7 +61,7 @@ def tie_report(out: Path, title: str, outcome: Outcome) -> None:
         return
     index = PurePath(*[".."] * len(place.parts), INDEX)
     strip = fill("study-strip.html", title=title, outcome=outcome, index=index).strip()
-    heading = f"{'Stale: ' * (not outcome.result)}{outcome.member.name} · {title}"
+    heading = f"{'' if outcome.result else 'Stale: '}{outcome.member.name} · {title}"
     before = path.read_bytes()
     after = _TITLE.sub(lambda _: f"<title>{escape(heading)}</title>".encode(), before, count=1)
     after = _TOP.sub(lambda _: f"<main>{strip}".encode(errors="replace"), after, count=1)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NoReturn
 
 from fmtct.core.errors import InputError
 from fmtct.pipeline.batch.local import Local
@@ -18,7 +19,8 @@ from fmtct.reconstruction.inputs import Settings
 
 REWRITE_S = 5.0  # the least time between two writings of the table and the page, while scans run
 WRITING_SHARE = 0.03  # of a batch's time, at most, goes into those writings
-WATCH_S = 3.0
+WATCH_S = 3.0  # the least pause between two looks at a study
+LOOKING_SHARE = 0.1  # of that pause, at most, a look takes: it spares a large study's file server
 LOCAL = Local()
 
 
@@ -54,28 +56,22 @@ class Batch:
         """Reconstruct each scan whose result is missing or out of date. None stops the rest."""
         members = self._look()
         if not members:
-            raise InputError(
-                "there is no scan.yaml in or below this folder",
-                "Name the study's folder",
-                self._folder,
-            )
+            cause = "there is no scan.yaml in or below this folder"
+            raise InputError(cause, "Name the study's folder", self._folder)
         self._bring_up_to_date(members)
         return list(self._outcomes.values())
 
-    def watch(self, stop: Callable[[], bool] = lambda: False, every_s: float = WATCH_S) -> None:
+    def watch(self) -> NoReturn:
         """Take up each scan that is complete and stands still, and again whenever it changes."""
         earlier: dict[Member, int] = {}
         taken: dict[Member, int] = {}
         shown = None
-        while not stop():
+        while True:
             started_s, members = time.monotonic(), self._look()
             stamps = {member: stamp(member) for member in members if member.complete}
-            # Spares the file server of a large study.
-            pause_s = max(every_s, 10 * (time.monotonic() - started_s))
-            still = {
-                member: value for member, value in stamps.items() if value == earlier.get(member)
-            }
-            ready = [member for member, value in still.items() if value != taken.get(member)]
+            pause_s = max(WATCH_S, (time.monotonic() - started_s) / LOOKING_SHARE)
+            still = {member: now for member, now in stamps.items() if now == earlier.get(member)}
+            ready = [member for member, now in still.items() if now != taken.get(member)]
             if ready or shown != (members, self._passed_over):
                 self._bring_up_to_date(ready)
             earlier, taken, shown = stamps, still, (members, self._passed_over)
@@ -99,16 +95,12 @@ class Batch:
         if self._out == self._folder or any(
             scans.intersection((target, *target.parents)) for target in targets
         ):
-            raise InputError(
-                "results would go inside the scans, which are never changed",
-                "Choose another",
-                self._out,
-            )
+            cause = "results would go inside the scans, which are never changed"
+            raise InputError(cause, "Choose another folder for them", self._out)
         for name in (TABLE, INDEX, FIGURES):
             if (self._out / name).exists() and not (self._out / OWN_FOLDER).exists():
-                raise InputError(
-                    "fmtct did not write this, and would overwrite it", "Move it", self._out / name
-                )
+                cause = "fmtct did not write this, and would overwrite it"
+                raise InputError(cause, "Move it", self._out / name)
 
     def _bring_up_to_date(self, members: Sequence[Member]) -> None:
         (self._out / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
@@ -165,15 +157,14 @@ def _waves(members: Sequence[Member], out: Path) -> Iterator[list[Member]]:
 def _without_result(member: Member) -> Outcome:
     if member.complete:
         return Outcome(member, "pending")
-    return Outcome(
-        member, "incomplete", "It is still being acquired, or needs `fmtct acquire --resume`."
-    )
+    message = "It is still being acquired, or needs `fmtct acquire --resume`."
+    return Outcome(member, "incomplete", message)
 
 
 def _ended(member: Member, task: Task, failure: str | None) -> Outcome:
+    if failure:
+        return Outcome(member, "failed", printable(failure))
     try:
-        return (
-            Outcome(member, "failed", printable(failure)) if failure else finished(member, task.out)
-        )
+        return finished(member, task.out)
     except (InputError, OSError) as error:
         return Outcome(member, "failed", printable(error))

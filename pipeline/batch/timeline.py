@@ -13,6 +13,7 @@ from fmtct.pipeline.results.stored import Result
 # Scans are of one time point if they lie within this share of their time, or of the first hour
 # or so, and within half a day: a session takes a while, and animals go through it in turn.
 SPAN_SHARE, MOST_SPAN_H = 0.25, 12.0
+NO_GROUP = "no group"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Timeline:
     groups: list[str]  # the control first
     references: dict[str, str]  # for each group, the one that it is compared with
     clock: str  # what the hours count from
-    left_out: list[str]  # scans with a result, but with no time or only relative amounts
+    left_out: list[str]  # scans with a result, but with no time or no unit that the others share
 
     @property
     def time_points(self) -> list[float]:
@@ -124,7 +125,7 @@ def _groups(scans: Sequence[Outcome]) -> list[str]:
     usual = {}
     for scan, own in zip(scans, conditions, strict=True):
         told = [part for part, differs in zip(own or (), varies, strict=False) if differs]
-        names.append(", ".join(filter(None, [scan.member.subject.group, *told])) or "no group")
+        names.append(", ".join(filter(None, [scan.member.subject.group, *told])) or NO_GROUP)
         if own:
             usual[scan.member.subject.id, scan.member.subject.group] = names[-1]
     # A scan without a result stands with its animal's others.

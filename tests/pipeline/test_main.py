@@ -1,18 +1,34 @@
 import errno
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
-from fmtct.pipeline.cli.main import explain
+from fmtct.pipeline.cli.main import app, explain
 
 
 def python(code, *arguments, **environment):
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, env=os.environ | environment, check=False)
+
+
+def test_help_imports_no_numerical_library():
+    code = "from fmtct.pipeline.cli.main import main; main()"
+    lines = python(code, "--help", PYTHONPROFILEIMPORTTIME="1").stderr.decode().splitlines()
+    imported = {line.split("|")[-1].strip() for line in lines}
+    assert "typer" in imported
+    assert not imported & {"numpy", "SimpleITK"}  # all the others import numpy
+
+
+def test_the_readme_lists_every_command():
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| `fmtct (\w+)", readme, re.MULTILINE)
+    assert set(listed) == {command.name for command in app.registered_commands}
 
 
 def test_every_help_page_prints_in_cp1252():

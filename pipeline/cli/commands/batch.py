@@ -1,9 +1,11 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-CLUSTER = "With --slurm"
+
+def _cluster(text: str, **limits: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="With --slurm", **limits)
 
 
 def command(
@@ -29,17 +31,11 @@ def command(
     slurm: Annotated[
         bool, typer.Option("--slurm", help="Run the scans as a SLURM job array.")
     ] = False,
-    partition: Annotated[str | None, typer.Option(rich_help_panel=CLUSTER)] = None,
-    account: Annotated[str | None, typer.Option(rich_help_panel=CLUSTER)] = None,
-    memory_gb: Annotated[
-        int | None, typer.Option(min=1, help="For each scan: 8.", rich_help_panel=CLUSTER)
-    ] = None,
+    partition: Annotated[str | None, _cluster("SLURM's; by default the cluster's own.")] = None,
+    account: Annotated[str | None, _cluster("SLURM's; by default your own.")] = None,
+    memory_gb: Annotated[int | None, _cluster("For each scan; by default 8.", min=1)] = None,
     executor: Annotated[
-        Literal["slurm", "local"] | None,
-        typer.Option(
-            help="submitit's executor. `local` tries this path without SLURM.",
-            rich_help_panel=CLUSTER,
-        ),
+        Literal["slurm", "local"] | None, _cluster("`local` tries this path without SLURM.")
     ] = None,
 ) -> None:
     """Reconstruct a whole study, and only what is missing or changed."""
@@ -66,7 +62,6 @@ def command(
     if watch:
         typer.echo(f"Watching {study} until Ctrl-C. Index: {out / INDEX}")
         batch.watch()
-        return
     outcomes = batch.run()
     lacking = [outcome.member.name for outcome in outcomes if not outcome.result]
     done = len(outcomes) - len(lacking)

@@ -38,14 +38,12 @@ def command(
     from fmtct.core.atomic import replacing
     from fmtct.core.errors import InputError
     from fmtct.pipeline.report.sections import PLANES
-    from fmtct.pipeline.report.slices import plot_slices
     from fmtct.pipeline.results.stored import load
 
     if out.suffix.lower() not in FORMATS:
         raise InputError("this is no kind of figure", "End its name in .png, .svg or .pdf", out)
-    figure = plot_slices(
-        load(result),
-        plane or tuple(PLANES),
+    figure = load(result).plot(
+        planes=plane or tuple(PLANES),
         source=source,
         at_mm=at_mm,
         limits=limits,

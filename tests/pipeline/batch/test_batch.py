@@ -171,23 +171,26 @@ def test_nothing_of_the_users_is_written_over(lab):
         lab.batch(Settings(method="magic"))
 
 
-def test_watching_takes_a_scan_once_it_is_complete_and_a_failed_one_once_it_is_mended(lab):
+def test_watching_takes_a_scan_once_it_is_complete_or_mended(lab, monkeypatch):
     frame = Path("frames") / "white_00.tif"
 
     def events():
+        """What happens in each pause between two looks."""
         lab.add("a", complete=False)
         lab.add("b")
         (lab.study / "b" / frame).unlink()
-        yield from [False] * 4
+        yield from range(4)
         assert (lab.ran, lab.statuses()) == (["b"], {"a": "incomplete", "b": "failed"})
         lab.edit("a", complete=True)
         for size in range(3):  # a file that is still being copied
             (lab.study / "a" / "growing").write_bytes(bytes(size))
-            yield False
+            yield
         assert lab.ran == ["b"]
         shutil.copyfile(lab.template / frame, lab.study / "b" / frame)
-        yield from [False] * 4
+        yield from range(4)
         assert (lab.ran, lab.statuses()) == (["b", "a", "b"], {"a": "result", "b": "result"})
-        yield True
 
-    lab.batch().watch(stop=events().__next__, every_s=0)
+    pauses = events()
+    monkeypatch.setattr("time.sleep", lambda _: next(pauses))
+    with pytest.raises(StopIteration):
+        lab.batch().watch()
