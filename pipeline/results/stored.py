@@ -147,7 +147,7 @@ def load(path: Path | str) -> Result:
     """Open the result of any release, given its folder or its result.json.
 
     Volumes and the mesh are read when they are first used. Raises `InputError` if there is no
-    whole result.
+    whole result, or if a later run has replaced it by then.
     """
     file = result_file(Path(path)).absolute()
     record = read_result(file)

@@ -22,7 +22,8 @@ def command(
     edge_mm: Annotated[float | None, typer.Option(help="As for `fmtct run`.")] = None,
     seed: Annotated[int, typer.Option(help="As for `fmtct run`.")] = 0,
     jobs: Annotated[
-        int | None, typer.Option(min=1, help="Scans at a time. Locally, one a core and 4 at most.")
+        int | None,
+        typer.Option(min=1, help="Scans at a time: one a core and 4 at most, or 256 on SLURM."),
     ] = None,
     minutes: Annotated[int, typer.Option(min=1, help="How long one scan may take.")] = 60,
     watch: Annotated[
