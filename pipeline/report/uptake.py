@@ -10,6 +10,7 @@ from fmtct.pipeline.results.stored import Result
 # No whole organ is taken to glow by itself above this yield, which some 2 nM of Cy5.5 would give.
 # It orders the page and scales the colours, and changes no number.
 OWN_GLOW_PER_MM = 5e-6
+LEAST_TOP_SHARE = 0.01  # of the peak: where one small source holds all the dye, the rest is noise
 CONCENTRATIONS = ("percent_id_per_g", "nanomolar", "mean_yield_per_mm", "relative_amount")
 
 
@@ -56,6 +57,7 @@ def top_of_scale(result: Result) -> float:
     if is_spread(result):  # so that a few bright voxels do not dim the organs
         sample = values[::3, ::3, ::3]
         top = np.quantile(sample[sample > 0], 0.999) if (sample > 0).any() else 0
+        top = max(top, LEAST_TOP_SHARE * values.max())
     elif result.sources:
         top = values.max()
     else:

@@ -13,8 +13,10 @@ from fmtct.pipeline.report.slices import plot_slices
 from tests.pipeline.report.example import (
     PICOMOLES_PER_MM2,
     blank,
+    changed,
     example_result,
     fluorescence_only,
+    probe,
     stored,
 )
 
@@ -56,6 +58,13 @@ def test_the_colour_bar_has_the_chosen_units_and_limits(result):
 
 def test_a_blank_shows_no_dye(result):
     assert not len(coloured(plot_slices(blank(result), "axial").axes[0]))
+
+
+def test_a_dose_that_lies_in_one_small_source_does_not_light_up_the_body(result):
+    values = (result.labels.values > 0) * np.float32(1e-8)
+    values[30, 16, 34] = 1e-3
+    dosed = changed(probe(result), "arrays", yield_map=result.labels.holding(values))
+    assert not len(coloured(plot_slices(dosed, "axial", at_mm=(0, 0, -5)).axes[0]))
 
 
 def test_the_command_gives_each_format_at_the_size_asked_for(result, tmp_path):
