@@ -7,15 +7,15 @@ from scipy import ndimage
 from fmtct.core.errors import InputError
 from fmtct.core.volume import Volume
 from fmtct.registration.anatomy.compact import fit_heart, with_sides
-from fmtct.registration.anatomy.filters import blurred, box_round, halved
+from fmtct.registration.anatomy.filters import blurred, box_round, halved, on_halved_grid
 from fmtct.registration.anatomy.frame import Frame, Visible, find_frame
 from fmtct.registration.anatomy.model import LABELS, Atlas
 from fmtct.registration.anatomy.prior import ORGANS
 
 CELL_MM = 0.4
 STRAY_MM = 0.4  # how far an organ's border lies from the registered atlas's
-MAX_ODDS = 4.0
-STIFFNESS_MM = 2.4
+MAX_ODDS = 4.0  # so that the CT's contrast can still overrule it
+STIFFNESS_MM = 2.4  # the blur of the demons' field of shifts
 LENGTH_MM = (15.0, 300.0)
 
 
@@ -33,15 +33,13 @@ def atlas_odds(atlas: Atlas, visible: Visible, frame: Frame, cells: np.ndarray) 
         return own_frame.position_mm(frame.place(points_mm))
 
     box = box_round(cells, 4)
-    depth = visible.depth.part(box)
-    grid = Volume(halved(_likeness(visible)[box]), 2 * depth.spacing_mm, depth.origin_mm)
+    grid = on_halved_grid(visible.depth.part(box), halved(_likeness(visible)[box]))
     nodes = grid.position_mm(np.indices(grid.values.shape).reshape(3, -1).T)
     moving = labels.holding(_likeness(own)).sample(in_atlas(nodes)).reshape(grid.values.shape)
     shifts = _demons(grid.values, moving, STIFFNESS_MM / grid.spacing_mm) * grid.spacing_mm
     points = visible.points_mm(cells)
-    matched = in_atlas(
-        points + np.column_stack([grid.holding(shifts[..., a]).sample(points) for a in range(3)])
-    )
+    moves = np.column_stack([grid.holding(shifts[..., axis]).sample(points) for axis in range(3)])
+    matched = in_atlas(points + moves)
     inside_mm = np.array([_inside_mm(labels, LABELS[name], matched) for name in ORGANS], np.float32)
     # Between two organs there is no muscle, so each one's odds count from the nearer of them.
     second = np.sort(inside_mm, axis=0)[-2]
@@ -54,26 +52,21 @@ def _prepared(atlas: Atlas) -> tuple[Volume, Visible]:
     source = atlas.labels
     sides_mm = source.spacing_mm * source.values.shape
     if not LENGTH_MM[0] < sides_mm.max() < LENGTH_MM[1] or sides_mm.prod() > 2e6:
-        raise InputError(
-            f"the atlas is {sides_mm.max():.3g} mm long, which is no mouse", "Check its voxel size"
-        )
+        cause = f"the atlas is {sides_mm.max():.3g} mm long, which is no mouse"
+        raise InputError(cause, "Check its voxel size")
     shape = (sides_mm / CELL_MM).astype(int)
     grid = Volume(np.zeros(shape, np.uint8), np.full(3, CELL_MM), source.origin_mm)
-    numbers = [
-        LABELS.get(atlas.tissues.get(n, ""), LABELS["muscle"])
-        for n in range(int(source.values.max()) + 1)
-    ]
-    labels = grid.holding(np.array([0, *numbers[1:]], np.uint8)[source.on_grid_of(grid)])
+    names = (atlas.tissues.get(number, "") for number in range(1, int(source.values.max()) + 1))
+    numbers = np.array([0, *(LABELS.get(name, LABELS["muscle"]) for name in names)], np.uint8)
+    labels = grid.holding(numbers[source.on_grid_of(grid)])
     bone, lung = labels.values == LABELS["bone"], labels.values == LABELS["lung"]
     if not (bone.any() and lung.any()):
-        raise InputError(
-            "the atlas has no bone or no lung to register it by", "Check the names of its labels"
-        )
+        cause = "the atlas has no bone or no lung to register it by"
+        raise InputError(cause, "Check the names of its labels")
     body = ndimage.binary_fill_holes(labels.values > 0)
     if np.mean(labels.values[body] == LABELS["muscle"]) < 0.3:
-        raise InputError(
-            "the atlas has organs but no body round them", "Give the rest of the animal a label too"
-        )
+        cause = "the atlas has organs but no body round them"
+        raise InputError(cause, "Give the rest of the animal a label too")
     return labels, Visible(labels.holding(_depth_mm(body)), bone, lung, body & ~bone & ~lung)
 
 
@@ -92,10 +85,9 @@ def _inside_mm(labels: Volume, number: int, points_mm: np.ndarray) -> np.ndarray
 
 
 def _likeness(visible: Visible) -> np.ndarray:
-    """An ideal CT of it."""
-    return blurred(
-        np.clip(visible.depth.values + 0.5, 0, 1) + visible.bone - 0.7 * visible.lung, 1.2
-    )
+    """An ideal CT of it, with air at 0 and soft tissue at 1."""
+    body = np.clip(visible.depth.values + 0.5, 0, 1)
+    return blurred(body + visible.bone - 0.7 * visible.lung, 1.2)
 
 
 def _demons(fixed: np.ndarray, moving: np.ndarray, stiffness_voxels: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ import numpy as np
 from fmtct.core.volume import Volume
 
 SHELL_MM = 0.08
+SETTLED_MM, MAX_STEP_MM, MAX_DRIFT_MM = 0.008, 0.25, 1.0  # of the centre
+SURFACE_MM = 0.25  # either side of the radius
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,17 @@ class Ball:
 def fit_ball(
     grey: Volume, hidden: np.ndarray, noise: float, centre_mm: np.ndarray, radius_mm: float
 ) -> Ball | None:
-    """Move the centre until the grey values depend on the distance from it alone."""
+    """Move the centre until the grey values depend on the distance from it alone.
+
+    Each Gauss-Newton step lessens Σ w (g(x) - p(|x - centre|))², where the profile p is the mean of
+    the grey values g in each shell, and the weights w forgive what is not part of the ball.
+
+    Args:
+        grey: The CT.
+        hidden: A mask of the voxels to leave out.
+        noise: The standard deviation of a voxel.
+        centre_mm, radius_mm: A first guess.
+    """
     box, points = grey.patch(centre_mm, radius_mm + 1.0)
     near = np.linalg.norm(points - centre_mm, axis=-1) < radius_mm + 1.0
     usable = ~hidden[box][near]
@@ -46,17 +58,15 @@ def fit_ball(
         weights = 1 / (1 + (residual / (2 * noise + 0.15 * np.ptp(profile) + 1)) ** 2) ** 2
         slope = np.interp(distance, shells, np.gradient(profile, SHELL_MM))
         jacobian = -(slope / distance)[:, None] * offsets
-        step = np.linalg.lstsq(
-            (jacobian.T * weights) @ jacobian, jacobian.T @ (weights * residual)
-        )[0]
-        centre_mm = centre_mm + np.clip(step, -0.25, 0.25)
-        if np.abs(step).max() < 0.008:
+        normal = (jacobian.T * weights) @ jacobian
+        step = np.linalg.lstsq(normal, jacobian.T @ (weights * residual))[0]
+        centre_mm = centre_mm + np.clip(step, -MAX_STEP_MM, MAX_STEP_MM)
+        if np.abs(step).max() < SETTLED_MM:
             break
-    if np.linalg.norm(centre_mm - start) > 1.0:
+    if np.linalg.norm(centre_mm - start) > MAX_DRIFT_MM:
         return None
-    return _measured(
-        centre_mm, profile, distance, residual, np.linalg.norm(every - centre_mm, axis=-1), noise
-    )
+    every_distance = np.linalg.norm(every - centre_mm, axis=-1)
+    return _measured(centre_mm, profile, distance, residual, every_distance, noise)
 
 
 def _measured(
@@ -76,26 +86,17 @@ def _measured(
         return None
     contrast = float(np.mean(excess[: peak + 1][excess[: peak + 1] > 0.7 * excess[peak]]))
     falling = np.minimum.accumulate(excess[peak:]) / contrast
-    inner, radius, outer = np.interp([-0.75, -0.5, -0.25], -falling, shells[peak:])
-    surface, all_surface = np.abs(distance - radius) < 0.25, np.abs(every_distance - radius) < 0.25
+    inner, radius, outer = np.interp([-0.75, -0.5, -0.25], -falling, shells[peak:]).tolist()
+    surface, all_surface = (np.abs(mm - radius) < SURFACE_MM for mm in (distance, every_distance))
     if not surface.any():
         return None
     plain = np.abs(residual) < 3 * noise + 0.3 * contrast
     # Something bright that leans on the ball does not make it less round.
-    judged = (distance < radius + 0.25) & (plain | (distance < radius - 0.1) | (residual < 0))
+    judged = (distance < radius + SURFACE_MM) & (plain | (distance < radius - 0.1) | (residual < 0))
     misfit = np.sqrt(max(np.mean(residual[judged] ** 2) - (1.03 * noise) ** 2, 0)) / contrast
-    clear = (plain & surface).sum() / all_surface.sum()
+    clear = float((plain & surface).sum() / all_surface.sum())
     excess[shells > radius + 0.5] = 0
-    return Ball(
-        centre_mm,
-        float(radius),
-        excess,
-        contrast,
-        surroundings,
-        float(misfit),
-        float(clear),
-        float(outer - inner),
-    )
+    return Ball(centre_mm, radius, excess, contrast, surroundings, misfit, clear, outer - inner)
 
 
 def _profile(
@@ -112,6 +113,7 @@ def _profile(
 
 
 def subtract(grey: Volume, ball: Ball) -> None:
+    """Take the ball's profile out of the CT, in place."""
     box, points = grey.patch(ball.centre_mm, ball.radius_mm + 0.6)
     shells = np.linalg.norm(points - ball.centre_mm, axis=-1) / SHELL_MM
     grey.values[box] -= np.interp(shells, np.arange(len(ball.excess)), ball.excess, right=0)

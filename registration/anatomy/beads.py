@@ -11,11 +11,12 @@ from fmtct.registration.anatomy.model import Bead
 
 RADIUS_MM = (0.42, 2.4)
 DENSE_RADIUS_MM = 0.46  # the least, for a bead as dense as bone
-SCALES_MM = (0.3, 0.48, 0.77, 1.23, 1.97)
-SCALE_STEP = 1.6
-RADIUS_PER_SCALE = 1.9
-DARK = -250.0
+SCALES_MM, SCALE_STEP = (0.3, 0.48, 0.77, 1.23, 1.97), 1.6  # of the Gaussians, and their ratio
+RADIUS_PER_SCALE = 1.9  # of the ball that a difference of two of them answers best
+DARK = -250.0  # lung and gas, which are no part of a bead's surroundings
 MIN_CONTRAST = 60.0
+MAX_MISFIT, MAX_BONY_MISFIT, MAX_GIVEN_MISFIT = 0.1, 0.05, 0.3  # see `Ball.misfit`
+MAX_EDGE_MM = 0.45  # a bead's edge is as sharp as the CT's blur lets it be
 STANDS_OUT = 4.5  # standard deviations of the tissue, averaged over a ball of the same size
 MAX_CANDIDATES = 24  # of each of the two searches
 _CUBE = np.indices((3, 3, 3)).reshape(3, -1).T - 1
@@ -37,10 +38,8 @@ def take_out_beads(
     foreign = grown(dark) | grown(grey.values > BONE, 2)
     if centres_mm is not None:
         if not grey.holding(inside).sample(centres_mm, order=0).all():
-            raise InputError(
-                "a given bead lies outside the subject",
-                "Give the centres in the CT frame (LPS), in mm",
-            )
+            remedy = "Give the centres in the CT frame (LPS), in mm"
+            raise InputError("a given bead lies outside the subject", remedy)
         return grey, [_taken_out_at(grey, (foreign, dark), noise, centre) for centre in centres_mm]
     beads: list[Bead] = []
     faint = _scale_space(grey, foreign)
@@ -62,12 +61,8 @@ def _taken_out_at(
     grey: Volume, masks: tuple[np.ndarray, ...], noise: float, centre_mm: np.ndarray
 ) -> Bead:
     """The user vouches for it, so any fairly round object there will do."""
-    fits = [
-        fit_ball(grey, hidden, noise, centre_mm, radius)
-        for hidden in masks
-        for radius in (0.6, 1.2, 2.0)
-    ]
-    balls = [ball for ball in fits if ball and ball.contrast > MIN_CONTRAST and ball.misfit < 0.3]
+    fits = (fit_ball(grey, mask, noise, centre_mm, mm) for mask in masks for mm in (0.6, 1.2, 2.0))
+    balls = [b for b in fits if b and b.contrast > MIN_CONTRAST and b.misfit < MAX_GIVEN_MISFIT]
     if not balls:
         return Bead(centre_mm, 0.0)
     best = min(balls, key=lambda ball: ball.misfit / max(ball.clear, 0.01))
@@ -78,11 +73,12 @@ def _taken_out_at(
 def _is_round(ball: Ball, noise: float) -> bool:
     # Blur rounds off any chip of bone, and many bones end in a knob. Those must be the rounder.
     like_bone = ball.radius_mm < 0.6 or ball.contrast > BONE
-    shaped = ball.misfit < (0.05 if like_bone else 0.1) and ball.clear > 0.5 and ball.edge_mm < 0.45
+    shaped = ball.misfit < (MAX_BONY_MISFIT if like_bone else MAX_MISFIT)
+    distinct = ball.clear > 0.5 and ball.edge_mm < MAX_EDGE_MM
     finest_mm = DENSE_RADIUS_MM if ball.contrast > BONE else RADIUS_MM[0]
     least_mm = float(np.interp(noise, (35, 100), (finest_mm, 0.5)))
     least_mm = max(least_mm, 1.6 * ball.edge_mm)  # what is smaller than the blur has no shape
-    return bool(shaped and least_mm < ball.radius_mm < RADIUS_MM[1])
+    return bool(shaped and distinct and least_mm < ball.radius_mm < RADIUS_MM[1])
 
 
 def _stands_out(ball: Ball, noise: float, mottle: list[float]) -> bool:
@@ -104,7 +100,8 @@ def _scale_space(grey: Volume, hidden: np.ndarray) -> list[np.ndarray]:
 def _mottle(levels: list[np.ndarray], soft: np.ndarray) -> list[float]:
     """How much noise, streaks and shading vary soft tissue at each of SCALES_MM.
 
-    Each is a standard deviation, read from the bright side alone, since fat is on the other.
+    Each is a standard deviation, read from the bright side alone, since fat is on the other: the
+    90th percentile of a normal distribution lies 1.28 of them above its median.
     """
     cells = np.flatnonzero(soft)[::17]
     if not len(cells):
@@ -133,8 +130,7 @@ def _blobs(grey: Volume, levels: list[np.ndarray], least: float) -> list[tuple[n
 
 def _roundness(cubes: np.ndarray) -> np.ndarray:
     """The least curvature over the greatest, of a quadric through each cube's values, (n, 27)."""
-    terms = np.column_stack(
-        [np.ones(27), _CUBE, (_CUBE[..., None] * _CUBE[:, None]).reshape(27, 9)]
-    )
+    products = (_CUBE[..., None] * _CUBE[:, None]).reshape(27, 9)
+    terms = np.column_stack([np.ones(27), _CUBE, products])
     curvature = np.linalg.eigvalsh(-(cubes @ np.linalg.pinv(terms).T)[:, 4:].reshape(-1, 3, 3))
     return curvature[:, 0] / np.maximum(curvature[:, 2], 1e-6)

@@ -8,6 +8,7 @@ from fmtct.core.errors import InputError
 from fmtct.core.volume import Volume
 from fmtct.registration.anatomy.checks import VOLUMES_MM3
 from fmtct.registration.anatomy.filters import (
+    Parts,
     distance_mm,
     doubled,
     grown,
@@ -16,20 +17,20 @@ from fmtct.registration.anatomy.filters import (
     largest_part,
     near_edge,
     opened,
-    parts,
     parts_at,
     shrunk,
 )
 from fmtct.registration.anatomy.grey import AIR, Grey
-from fmtct.registration.anatomy.holder import find_holder
+from fmtct.registration.anatomy.holder import EMPTY, find_holder
 from fmtct.registration.anatomy.levels import no_subject
 from fmtct.registration.anatomy.lungs import find_chests
 from fmtct.registration.anatomy.skeleton import MIN_SKELETON_MM3, bone_and_dense
 
 MIN_BODY_MM3 = 100.0
-MAX_CAVITY_MM3 = 1500.0
+MAX_CAVITY_MM3 = 1500.0  # of gas within the body
+FOAM = 0.35  # foam and gauze hold a smaller share of matter than this
 MAX_FLAP_MM3 = 60.0  # a thin piece larger than this is bedding, tape or tail
-LEAST_ANIMAL = 0.25  # of the largest one's volume
+LEAST_ANIMAL, WHOLE_ANIMAL = 0.25, 0.8  # of the largest one's volume
 NARROW = 0.7  # the widest bridge between two animals, as a share of their thickness
 COLUMN_MM = 8.0  # animals this close in x stand above one another
 
@@ -70,7 +71,10 @@ def find_subjects(grey: Grey, animals: bool) -> Subjects:
 
 
 def occupancy(grey: np.ndarray, rough: np.ndarray, holder: np.ndarray) -> np.ndarray:
-    """How much of each voxel is subject. The CT decides only near the rough outline."""
+    """How much of each voxel is subject. The CT decides only near the rough outline.
+
+    `rough` and `holder` are masks on the halved grid of `grey`.
+    """
     # `zones` is 2 well inside the outline, 1 near it, and 0 beyond it or in the holder, and
     # share = clip(max(min(matter, 2 zones), 2 zones - 3), 0, 1), worked in place.
     reach = grown(rough) & ~holder
@@ -97,10 +101,10 @@ def _subjects(grey: Grey, animals: bool) -> Subjects:
     if bulk.sum() * coarse.voxel_mm3 < MIN_BODY_MM3:
         raise no_subject()
     near = grown(bulk)
-    numbers, sizes = parts(solid & ~near)
-    flaps = sizes * coarse.voxel_mm3 < MAX_FLAP_MM3
-    flaps[numbers[grown(holder)]] = False  # what is left of a wall
-    solid &= near | flaps.take(numbers)
+    flaps = Parts(solid & ~near)
+    kept = flaps.sizes * coarse.voxel_mm3 < MAX_FLAP_MM3
+    kept &= flaps.count(grown(holder)) == 0  # or it is what is left of a wall
+    solid &= near | flaps.mask(kept)
     chests = find_chests(coarse, shrunk(solid, 2)) if animals else []
     bodies = _bodies(coarse, solid, seen, bone, chests)
     # On a dense holder's grey scale, all flesh is as dark as lung.
@@ -110,16 +114,16 @@ def _subjects(grey: Grey, animals: bool) -> Subjects:
 
 def _filled(matter: Volume, seen: np.ndarray) -> np.ndarray:
     """What is solid, with lungs, windpipe and gas, even where the edge of the CT cuts them."""
-    air = (matter.values < 0.2) & seen
-    numbers, sizes = parts(opened(air))  # a narrow way in, such as the windpipe, is closed
+    air = (matter.values < EMPTY) & seen
+    spaces = Parts(opened(air))  # a narrow way in, such as the windpipe, is closed
     # Gas that the CT cuts lies on one face of the grid. The air outside runs from face to face.
-    faces = [np.take(numbers, end, axis).ravel() for axis in range(3) for end in (0, -1)]
-    touched = sum(np.bincount(face, minlength=len(sizes)) > 0 for face in faces)
-    at_padding = np.bincount(numbers[grown(~seen)], minlength=len(sizes)) > 0
-    wide = sizes * matter.voxel_mm3 > MAX_CAVITY_MM3
-    outside = ((sizes > 0) & (wide | (touched > 1) | at_padding))[numbers]
-    # Foam and gauze are outside too, and so is narrow air between the skin and the CT's edge.
-    gaps = opened(matter.values < 0.35) | (air & near_edge(seen, 3))
+    faces = [np.take(spaces.numbers, end, axis).ravel() for axis in range(3) for end in (0, -1)]
+    touched = sum(np.bincount(face, minlength=len(spaces.sizes)) > 0 for face in faces)
+    at_padding = spaces.count(grown(~seen)) > 0
+    wide = spaces.sizes * matter.voxel_mm3 > MAX_CAVITY_MM3
+    outside = spaces.mask((spaces.sizes > 0) & (wide | (touched > 1) | at_padding))
+    # Foam is outside too, and so is narrow air between the skin and the CT's edge.
+    gaps = opened(matter.values < FOAM) | (air & near_edge(seen, 3))
     outside = parts_at(outside | gaps, outside)
     thin = matter.values < 0.5
     for _ in range(3):
@@ -131,11 +135,11 @@ def _bodies(
     grid: Volume, solid: np.ndarray, seen: np.ndarray, bone: np.ndarray, chests: list[np.ndarray]
 ) -> list[np.ndarray]:
     """Each part that holds a skeleton, or with none the largest."""
-    numbers, sizes = parts(solid)
-    bony = np.bincount(numbers[bone], minlength=len(sizes)) * grid.voxel_mm3 > MIN_SKELETON_MM3
-    if not (bony := bony & (sizes > 0)).any():
+    parts = Parts(solid)
+    bony = np.flatnonzero(parts.count(bone & solid) * grid.voxel_mm3 > MIN_SKELETON_MM3)
+    if not len(bony):
         return [largest_part(solid)]
-    bodies = [one for n in np.flatnonzero(bony) for one in _parted(grid, numbers == n, chests)]
+    bodies = [one for number in bony for one in _parted(grid, parts.numbers == number, chests)]
     volumes = [np.count_nonzero(body) for body in bodies]
     # A box round one animal may cut a slice off its neighbour, which is mostly cut face.
     edge = near_edge(seen, 1)
@@ -143,7 +147,7 @@ def _bodies(
         body
         for body, volume in zip(bodies, volumes, strict=True)
         if volume > LEAST_ANIMAL * max(volumes)
-        and (volume > 0.8 * max(volumes) or np.count_nonzero(body & edge) < volume ** (2 / 3))
+        and (volume > WHOLE_ANIMAL * max(volumes) or np.sum(body & edge) < volume ** (2 / 3))
     ]
 
 

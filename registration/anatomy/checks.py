@@ -5,6 +5,7 @@ import numpy as np
 from fmtct.core.errors import InputError
 from fmtct.core.volume import Volume
 from fmtct.registration.anatomy.ellipsoid import Ellipsoid
+from fmtct.registration.anatomy.filters import halved
 from fmtct.registration.anatomy.frame import Frame, Visible
 from fmtct.registration.anatomy.model import LABELS, Anatomy
 from fmtct.registration.anatomy.prior import LIVER_PLACE
@@ -46,7 +47,7 @@ def frame_fault(visible: Visible, frame: Frame) -> str | None:
 
 def volume_fault(labels: Volume, edge: np.ndarray) -> str | None:
     """Which organ has a size that no mouse has. One that nears the CT's `edge` may be cut short."""
-    values = labels.values[::2, ::2, ::2]
+    values = halved(labels.values)  # as `edge` is
     volumes_mm3 = np.bincount(values.ravel(), minlength=len(LABELS) + 1) * 8 * labels.voxel_mm3
     if (body_mm3 := volumes_mm3[1:].sum()) > MAX_BODY_MM3 and volumes_mm3[LABELS["bone"]]:
         return f"its body measures {body_mm3:.0f} mm³"

@@ -12,7 +12,7 @@ from fmtct.registration.anatomy.mixture import SoftGrey
 from fmtct.registration.anatomy.prior import HEART, KIDNEYS, LIVER_PLACE, STOMACH, UNIT_MM, Shape
 
 REACH_MM = 11.0  # of the search, from where the prior puts the organ
-SKIN_MM = 0.7
+SKIN_MM = 0.7  # no kidney comes nearer to the surface
 WALL_MM, BACK_MM = 3.0, 0.5  # how deep the muscles reach under the skin, and before the spine
 APEX_MM = 1.2  # how far the heart may press into the diaphragm
 # Evidence, as the log of a likelihood ratio.
@@ -50,7 +50,10 @@ def with_sides(frame: Frame, visible: Visible, heart: Fit, tissue: SoftGrey | No
 
 
 def fit_kidneys(visible: Visible, frame: Frame, heart: Fit, tissue: SoftGrey) -> list[Fit]:
-    """Both kidneys. They are rich in blood, so about as grey as the heart, and unlike fat."""
+    """Both kidneys. They are rich in blood, so about as grey as the heart, and unlike fat.
+
+    The evidence is log(likeness / usual likeness), with a Gaussian likeness to the heart's grey.
+    """
     blood, liver = tissue.at(heart.ellipsoid.points_mm()), _block(tissue, frame, LIVER_PLACE)
     level = np.median(blood) if len(blood) else 0.0
     # The liver is even, so it shows the CT's noise and shading.

@@ -9,20 +9,21 @@ from fmtct.registration.anatomy.filters import (
     doubled_box,
     grown,
     halved,
+    on_halved_grid,
     opened,
     repeated,
     shrunk,
 )
+from fmtct.registration.anatomy.grey import AIRY
 from fmtct.registration.anatomy.lungs import RIB, whole_lungs
 from fmtct.registration.anatomy.model import LABELS
 
 # Grey values, with air at -1000 and soft tissue at 0.
 FAT = -80.0  # the seeds of fat are darker, and shading is not
 BONE_EDGE = (300.0, 600.0)  # the range of the threshold for bone
-
-VESSEL_SHARE = 0.33  # of the lungs' level, which blur takes such a vessel past
 MIN_FAT_SHARE = 0.005  # of the body
 VESSEL_VOXELS = 2  # the radius of the widest vessel that counts as lung
+VESSEL_SHARE = 0.33  # of the lungs' level, which blur takes such a vessel past
 
 
 def visible_tissues(grey: Volume, noise: float, depth_mm: np.ndarray, animal: bool) -> np.ndarray:
@@ -41,8 +42,7 @@ def visible_tissues(grey: Volume, noise: float, depth_mm: np.ndarray, animal: bo
     sharp += grey.values
     bone = _bone(sharp, (depth_mm > 0.15) & (smooth > RIB))
     labels = (depth_mm > 0) * np.uint8(LABELS["muscle"])
-    coarse = Volume(halved(smooth), 2 * grey.spacing_mm, grey.origin_mm)
-    lung, level = whole_lungs(coarse, halved(depth_mm) > 0.6, animal)
+    lung, level = whole_lungs(on_halved_grid(grey, halved(smooth)), halved(depth_mm) > 0.6, animal)
     if animal:
         labels[_fat(smooth, noise, depth_mm, lung)] = LABELS["fat"]
     if lung.any():
@@ -69,7 +69,7 @@ def _bone(sharp: np.ndarray, possible: np.ndarray) -> np.ndarray:
 def _fat(smooth: np.ndarray, noise: float, depth_mm: np.ndarray, lung: np.ndarray) -> np.ndarray:
     """Pads that are darker than shading or noise, and than the blur of gas, lung and skin."""
     coarse, body = halved(smooth), halved(depth_mm) > 0.5
-    plain = body & ~grown(lung | grown(body & (coarse < -450)))
+    plain = body & ~grown(lung | grown(body & (coarse < AIRY)))
     pads = opened(plain & (coarse < min(FAT, -noise)))
     if pads.sum() <= MIN_FAT_SHARE * body.sum():
         return np.zeros(smooth.shape, bool)

@@ -10,8 +10,7 @@ from fmtct.registration.anatomy.model import Anatomy
 
 LIT_MARGIN_MM = 15.0  # light that has gone this far past the last lit skin no longer comes back
 LIMB_MM = 6.0  # of a limb that is kept
-NECK_MM = 4.0  # from the lungs' apex
-TRUNK_SHARE = 0.25  # of the widest cross-section
+TRUNK_DEPTH = 0.45  # of the greatest depth under the skin: no limb is this thick
 
 
 def cropped(anatomy: Anatomy, corners_mm: np.ndarray) -> Anatomy:
@@ -19,13 +18,9 @@ def cropped(anatomy: Anatomy, corners_mm: np.ndarray) -> Anatomy:
     box = anatomy.labels.box(np.min(corners_mm, axis=0), np.max(corners_mm, axis=0))
     labels = anatomy.labels.part(box)
     if min(labels.values.shape) < 5 or not labels.values.any():
-        low, high = (
-            anatomy.labels.part(box_round(anatomy.labels.values > 0)).bounds_mm.round(1).tolist()
-        )
-        raise InputError(
-            "ct.crop_mm holds none of the subject",
-            f"Give corners in the CT frame, within {low} to {high}",
-        )
+        low, high = anatomy.labels.part(box_round(anatomy.labels.values > 0)).bounds_mm.round(1)
+        remedy = f"Give corners in the CT frame, within {low.tolist()} to {high.tolist()}"
+        raise InputError("ct.crop_mm holds none of the subject", remedy)
     present = np.bincount(labels.values.ravel(), minlength=max(anatomy.tissues) + 1)
     return replace(
         anatomy,
@@ -37,35 +32,18 @@ def cropped(anatomy: Anatomy, corners_mm: np.ndarray) -> Anatomy:
 
 
 def lit_trunk_mm(anatomy: Anatomy, lit_points_mm: np.ndarray) -> np.ndarray:
-    """Corners, (2, 3), of the lit part with a margin. With no lit points, (0, 3), of the trunk."""
+    """Corners, (2, 3), of the trunk round the lit points, (n, 3). With none, of the whole grid."""
     labels = anatomy.labels
+    if not len(lit_points_mm):
+        return labels.bounds_mm
     body = labels.position_mm(3 * indices_of(labels.values[::3, ::3, ::3] > 0))
     axis = np.abs(np.linalg.eigh(np.cov(body.T))[1][:, -1]).argmax()
-    if len(lit_points_mm):
-        low, high = (
-            lit_points_mm[:, axis].min() - LIT_MARGIN_MM,
-            lit_points_mm[:, axis].max() + LIT_MARGIN_MM,
-        )
-    else:
-        low, high = _trunk_mm(anatomy, body[:, axis], axis)
+    low = lit_points_mm[:, axis].min() - LIT_MARGIN_MM
+    high = lit_points_mm[:, axis].max() + LIT_MARGIN_MM
     within = (body[:, axis] >= low) & (body[:, axis] <= high)
     depth_mm = -anatomy.skin_distance.sample(body[within], order=0)
-    core_mm = 0.45 * depth_mm.max()  # no limb is this thick
+    core_mm = TRUNK_DEPTH * depth_mm.max()
     kept = np.vstack([body[within][depth_mm >= core_mm], lit_points_mm])
     corners = np.array([kept.min(axis=0) - core_mm - LIMB_MM, kept.max(axis=0) + core_mm + LIMB_MM])
     corners[:, axis] = low, high
     return np.clip(corners, *labels.bounds_mm)
-
-
-def _trunk_mm(anatomy: Anatomy, along_mm: np.ndarray, axis: np.intp) -> tuple[float, float]:
-    """From the neck, if lungs show it, to where the body thins into legs and tail."""
-    levels, areas = np.unique(along_mm, return_counts=True)
-    low, high = levels[areas > TRUNK_SHARE * areas.max()][[0, -1]] + (-3, 3)
-    lung = np.isin(
-        anatomy.labels.values,
-        [number for number, name in anatomy.tissues.items() if name == "lung"],
-    )
-    if lung.any() and high - low > 50:
-        apices = anatomy.labels.part(box_round(lung)).bounds_mm[:, axis] + (-NECK_MM, NECK_MM)
-        return (low, apices[1]) if apices.mean() > np.median(along_mm) else (apices[0], high)
-    return low, high

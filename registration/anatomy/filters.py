@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from fmtct.core.volume import Volume
+
 Box = tuple[slice, ...]
 
 
@@ -51,16 +53,25 @@ def distance_mm(mask: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     return ndimage.distance_transform_edt(~mask, spacing_mm)
 
 
-def parts(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number the connected parts from 1, and count the voxels of each. The background counts 0."""
-    numbers, count = ndimage.label(mask)
-    return numbers, np.bincount(numbers[mask], minlength=count + 1)
+class Parts:
+    """The connected parts of a mask. Arrays by part begin with the background, whose size is 0."""
 
+    def __init__(self, mask: np.ndarray) -> None:
+        self.numbers, count = ndimage.label(mask)
+        self.sizes = np.bincount(self.numbers[mask], minlength=count + 1)
 
-def lengths_mm(numbers: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """The diagonal of the box round each of `parts`. That of the background is 0."""
-    sides = [[side.stop - side.start for side in box] for box in ndimage.find_objects(numbers)]
-    return np.linalg.norm(np.array([(0, 0, 0), *sides]) * spacing_mm, axis=1)
+    def count(self, where: np.ndarray) -> np.ndarray:
+        """For each part, how many of its voxels lie in another mask."""
+        return np.bincount(self.numbers[where], minlength=len(self.sizes))
+
+    def mask(self, chosen: np.ndarray) -> np.ndarray:
+        """The voxels of the parts for which `chosen` is true."""
+        return chosen.take(self.numbers)
+
+    def lengths_mm(self, spacing_mm: np.ndarray) -> np.ndarray:
+        """For each part, the diagonal of the box round it."""
+        sides = [[s.stop - s.start for s in box] for box in ndimage.find_objects(self.numbers)]
+        return np.linalg.norm(np.array([(0, 0, 0), *sides]) * spacing_mm, axis=1)
 
 
 def parts_at(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -70,8 +81,8 @@ def parts_at(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 
 
 def largest_part(mask: np.ndarray) -> np.ndarray:
-    numbers, sizes = parts(mask)
-    return mask & (numbers == sizes.argmax())
+    parts = Parts(mask)
+    return mask & (parts.numbers == parts.sizes.argmax())
 
 
 def box_round(mask: np.ndarray, margin: int = 0) -> Box:
@@ -87,14 +98,18 @@ def indices_of(mask: np.ndarray) -> np.ndarray:
 
 def nearest_known(known: np.ndarray) -> tuple[np.ndarray, ...]:
     """An index that gives each voxel the value of the nearest known one."""
-    return tuple(
-        ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
-    )
+    indices = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
+    return tuple(indices)
 
 
 def halved(values: np.ndarray) -> np.ndarray:
     """Every other voxel."""
     return np.ascontiguousarray(values[::2, ::2, ::2])
+
+
+def on_halved_grid(grid: Volume, values: np.ndarray) -> Volume:
+    """Values that lie on every other voxel of a grid."""
+    return Volume(values, 2 * grid.spacing_mm, grid.origin_mm)
 
 
 def doubled_box(box: Box) -> Box:

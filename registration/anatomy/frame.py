@@ -14,7 +14,14 @@ import numpy as np
 from scipy import ndimage
 
 from fmtct.core.volume import Volume
-from fmtct.registration.anatomy.filters import blurred, distance_mm, grown, halved, indices_of
+from fmtct.registration.anatomy.filters import (
+    blurred,
+    distance_mm,
+    grown,
+    halved,
+    indices_of,
+    on_halved_grid,
+)
 
 CELL_MM = 0.8
 LEVELS_MM = np.arange(-12, 32.1, CELL_MM)  # tailwards of the lungs' centre
@@ -23,6 +30,9 @@ BELLY_WALL_MM = 0.6
 USUAL_GIRTH_MM = 8.8  # radius of a disc as large as the section through the diaphragm's dome
 USUAL_LAST_RIB = 9.0  # the level at which the ribs end
 KIDNEYS_LEVEL = 14.0
+ORGAN_LEVELS = (-12.0, 27.0)  # between which there can be soft organs
+HEART_FRONT = 0.55  # where the diaphragm's dome is measured
+GIRTH_POWER = 0.6  # a fat animal has a wider girth but no longer organs, so only part of it counts
 RIB_WEIGHT = 0.5  # how far the abdomen's organs follow the last ribs, against the diaphragm
 
 
@@ -49,6 +59,8 @@ class Visible:
 
 @dataclass(frozen=True)
 class Frame:
+    """Turns points of the CT into places, and back. Its tables have a row for each of LEVELS_MM."""
+
     centre_mm: np.ndarray  # of the lungs
     axes: np.ndarray  # rows: two across the body, and tailwards
     spine_mm: np.ndarray  # (levels, 2), across the body
@@ -91,7 +103,7 @@ class Frame:
         """A mask of the body between the levels where there can be soft organs."""
         cells = depth.values > 0
         along_mm = (depth.position_mm(indices_of(cells)) - self.centre_mm) @ self.axes[2]
-        low, high = self._level_mm(np.array([[0, 0, -12.0], [0, 0, 27.0]]))
+        low, high = self._level_mm(np.outer(ORGAN_LEVELS, (0, 0, 1)))
         cells[cells] = (along_mm > low) & (along_mm < high)
         return cells
 
@@ -118,10 +130,9 @@ def find_frame(visible: Visible, reverse: bool = False) -> Frame:
     body = (visible.points_mm(visible.depth.values > 0) - centre) @ axes.T
     frame = Frame(centre, axes, *_sections(body, (bones - centre) @ axes.T), dome=np.zeros(5))
     dome = _dome(frame.place(lungs))
-    dome_mm = float(_dome_terms(np.array([[0, 0.55]]))[0] @ dome)
+    dome_mm = float(_dome_terms(np.array([[0, HEART_FRONT]]))[0] @ dome)
     area_mm2 = np.sum(np.abs(body[:, 2] - dome_mm) < 2) * visible.depth.voxel_mm3 / 4
-    # A fat animal has a wider girth but no longer organs, so only part of the difference counts.
-    size = float(np.clip(np.sqrt(area_mm2 / np.pi) / USUAL_GIRTH_MM, 0.6, 1.6) ** 0.6)
+    size = float(np.clip(np.sqrt(area_mm2 / np.pi) / USUAL_GIRTH_MM, 0.6, 1.6) ** GIRTH_POWER)
     frame = replace(frame, dome=dome, dome_mm=dome_mm, size=size, abdomen=size)
     shift = RIB_WEIGHT * (_last_rib(frame.place(bones)) - USUAL_LAST_RIB)
     return replace(frame, abdomen=size * (1 + shift / KIDNEYS_LEVEL))
@@ -139,9 +150,12 @@ def _last_rib(bone_places: np.ndarray) -> float:
 
 
 def _axes(visible: Visible, centre_mm: np.ndarray) -> np.ndarray:
-    """The skin runs along the body. Beside the lungs, only the abdomen has room between bones."""
-    grid = visible.depth
-    depth = Volume(halved(grid.values), 2 * grid.spacing_mm, grid.origin_mm)
+    """Two directions across the body, and the tailward one, as rows.
+
+    The body runs along the direction that its skin's normals avoid. The tail is on the side of the
+    abdomen, which is the only place near the lungs with much room between bones.
+    """
+    depth = on_halved_grid(visible.depth, halved(visible.depth.values))
     offsets = depth.position_mm(np.moveaxis(np.indices(depth.values.shape), 0, -1)) - centre_mm
     hard = halved(grown(visible.bone | visible.lung))
     room = np.minimum(distance_mm(hard, depth.spacing_mm), depth.values)
@@ -179,24 +193,18 @@ def _sections(
         radii = 2 * np.sqrt(np.tensordot(section, (local - mean) ** 2, 2) / section.sum())
         extents.append([mean[0] - radii[0], *(mean + radii)])
     nearest = np.abs(np.arange(len(LEVELS_MM))[:, None] - whole).argmin(axis=1)
-    return (
-        spine_mm[nearest],
-        ventral[nearest],
-        ndimage.gaussian_filter1d(extents, 2, axis=0, mode="nearest")[nearest],
-    )
+    extents_mm = ndimage.gaussian_filter1d(extents, 2, axis=0, mode="nearest")
+    return spine_mm[nearest], ventral[nearest], extents_mm[nearest]
 
 
 def _counts(points_mm: np.ndarray) -> np.ndarray:
     """How many points lie in each cell: (levels, across, across)."""
     shape = (len(LEVELS_MM), len(ACROSS_MM), len(ACROSS_MM))
-    cells = np.rint(
-        (points_mm[:, [2, 0, 1]] - (LEVELS_MM[0], ACROSS_MM[0], ACROSS_MM[0])) / CELL_MM
-    ).astype(int)
+    first_mm = LEVELS_MM[0], ACROSS_MM[0], ACROSS_MM[0]
+    cells = np.rint((points_mm[:, [2, 0, 1]] - first_mm) / CELL_MM).astype(int)
     cells = cells[((cells >= 0) & (cells < shape)).all(axis=1)]
-    return blurred(
-        np.bincount(np.ravel_multi_index(cells.T, shape), minlength=np.prod(shape)).reshape(shape),
-        0.5,
-    )
+    counts = np.bincount(np.ravel_multi_index(cells.T, shape), minlength=np.prod(shape))
+    return blurred(counts.reshape(shape), 0.5)
 
 
 def _brightest_path(sections: np.ndarray) -> list[tuple[int, int]]:
@@ -215,15 +223,15 @@ def _brightest_path(sections: np.ndarray) -> list[tuple[int, int]]:
 
 def _dome(lung_places: np.ndarray) -> np.ndarray:
     """A quadric through the lungs' tailward face, but for where the heart comes between."""
+    # The face is the last point in each column of lung, a fourteenth wide in side and front.
     _, column = np.unique(np.rint(lung_places[:, :2] * 14) @ (1, 1000), return_inverse=True)
     order = np.lexsort((lung_places[:, 2], column))
     face = lung_places[order[np.r_[np.diff(column[order]) > 0, True]]]
     terms, weights = _dome_terms(face), np.ones(len(face))
-    stiffness = np.diag([0, 0.02, 0.02, 0.02, 0.05])
-    for _ in range(10):
-        dome = np.linalg.solve(
-            (terms.T * weights) @ terms + stiffness, terms.T @ (weights * face[:, 2])
-        )
+    ridge = np.diag([0, 0.02, 0.02, 0.02, 0.05])
+    for _ in range(10):  # reweighted least squares: points short of the dome lose their weight
+        normal = (terms.T * weights) @ terms + ridge
+        dome = np.linalg.solve(normal, terms.T @ (weights * face[:, 2]))
         weights = 1 / (1 + (np.maximum(terms @ dome - face[:, 2], 0) / 0.5) ** 2)
     return dome
 

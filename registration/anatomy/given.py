@@ -17,10 +17,8 @@ def outline(given: np.ndarray, rough: np.ndarray, neighbours: list[np.ndarray]) 
         drawn &= ~grown(body, 3) | rough
     shared = (drawn & rough).sum()
     if shared <= 0.5 * drawn.sum():
-        raise InputError(
-            "the labels do not lie on the subject in the CT",
-            "Save them with the CT's origin and axes",
-        )
+        cause = "the labels do not lie on the subject in the CT"
+        raise InputError(cause, "Save them with the CT's origin and axes")
     if shared < OUTLINE_SHARE * rough.sum():
         return rough
     drawn = ndimage.binary_fill_holes(drawn)

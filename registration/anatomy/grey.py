@@ -14,6 +14,7 @@ from fmtct.registration.anatomy.filters import (
     grown,
     halved,
     nearest_known,
+    on_halved_grid,
     opened,
     repeated,
 )
@@ -22,11 +23,12 @@ from fmtct.registration.anatomy.padding import find_padding
 from fmtct.registration.anatomy.resampling import binned, interpolated
 
 SIDE_MM = (3.0, 300.0)
-WIDE_MM3, MAX_MM3 = 120e3, 1.2e6
-GLIMPSE_MM = 0.8
+WIDE_MM3, MAX_MM3 = 120e3, 1.2e6  # a CT past the first is trimmed, and past the second refused
+GLIMPSE_MM = 0.8  # the voxels in which a wide CT is searched for the subject
 ROOM_MM = 12.0  # round the bulk of the subject, for its limbs and its holder
 AIR, BONE = -1000.0, 650.0  # bone is what lies above this
-MAX_NOISE = 300.0
+AIRY = -450.0  # what lies below this holds gas, and is neither fat nor a solid organ
+MAX_NOISE = 300.0  # with more, the two peaks were not air and tissue
 SMOOTHING_VOXELS = 0.8
 NOISE_PER_STRAY = 1.35  # a standard deviation over the mean distance from the smoothed CT
 
@@ -53,9 +55,8 @@ class Grey:
         strays = np.abs(halved(fine) - coarse)[sampled & (np.abs(coarse) < 100)]
         noise = round(NOISE_PER_STRAY * float(strays.mean())) if len(strays) else 0
         others = tuple((level - tissue) * gain for level in self.other_levels)
-        return Grey(
-            self.volume.holding(fine), self.coarse.holding(coarse), self.seen, noise, others
-        )
+        volumes = self.volume.holding(fine), self.coarse.holding(coarse)
+        return Grey(*volumes, self.seen, noise, others)
 
     def part(self, coarse_box: Box) -> "Grey":
         box = doubled_box(coarse_box)
@@ -67,10 +68,8 @@ def normalised(ct: Volume) -> Grey:
     ct = _checked_and_trimmed(ct)
     volume = binned(ct)
     if not np.isfinite(volume.values).all():
-        raise InputError(
-            "the CT holds NaN or infinite values",
-            "Export it again, with air where nothing was measured",
-        )
+        remedy = "Export it again, with air where nothing was measured"
+        raise InputError("the CT holds NaN or infinite values", remedy)
     padding = find_padding(volume.values)
     if padding.any():
         # A bin on the rim is part padding.
@@ -79,7 +78,7 @@ def normalised(ct: Volume) -> Grey:
         volume = interpolated(volume)
         seen = np.ones(volume.values.shape, bool)
     smooth = blurred(volume.values, SMOOTHING_VOXELS, halve=True)
-    coarse, sampled = Volume(smooth, 2 * volume.spacing_mm, volume.origin_mm), halved(seen)
+    coarse, sampled = on_halved_grid(volume, smooth), halved(seen)
     air, (tissue, *others) = grey_levels(smooth[sampled])
     grey = Grey(volume, coarse, seen, other_levels=tuple(others)).levelled(air, tissue, sampled)
     if grey.noise > MAX_NOISE:

@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from fmtct.core.volume import Volume
 from fmtct.registration.anatomy.filters import (
+    Parts,
     blurred,
     box_round,
     distance_mm,
@@ -19,9 +20,7 @@ from fmtct.registration.anatomy.filters import (
     halved,
     indices_of,
     largest_part,
-    lengths_mm,
     opened,
-    parts,
     parts_at,
     repeated,
     shrunk,
@@ -41,7 +40,8 @@ MIN_FREE = 0.02  # of a surface. Fewer free cells are a holder's blur on the ski
 OFF_SURFACE_MM = 0.8
 # A surface is skin if it has more than these shares of all the surface over bones, or the trunk.
 MAX_ON_BONE, MAX_ON_TRUNK = 0.3, 0.65
-GAP, GRAZED_BED = 0.66, 0.85  # the most matter in an unresolved gap, and in a sliver of bed
+# The greatest share of matter in air, in a gap too narrow to resolve, and in a sliver of bed.
+EMPTY, GAP, GRAZED_BED = 0.2, 0.66, 0.85
 
 
 def find_holder(
@@ -74,7 +74,7 @@ def _grazed(matter: np.ndarray, seen: np.ndarray) -> np.ndarray:
     for axis, end in product(range(3), (0, -1)):
         face = np.moveaxis(unseen, axis, 0)[end]
         face |= face.mean() > 0.5  # here the field of view just touches the grid's edge
-    air, rim = matter < 0.2, seen & grown(unseen, 4)
+    air, rim = matter < EMPTY, seen & grown(unseen, 4)
     gap = parts_at(rim & (matter < GAP), air) & ~grown(air, 2)
     return grown(gap, 5) & rim & (matter < GRAZED_BED) & ~grown(air)
 
@@ -97,10 +97,10 @@ def _long_pieces(rest: np.ndarray, solid: np.ndarray, spacing_mm: np.ndarray) ->
     """The pieces of the `rest` of the `solid` that are too long to be a tumour or a haunch."""
     if np.count_nonzero(rest) * spacing_mm.prod() < MIN_PART_MM3:
         return np.zeros_like(rest)
-    numbers, sizes = parts(rest)
-    thick = np.bincount(numbers[opened(solid, THICK_CELLS)], minlength=len(sizes)) > sizes / 3
-    long = lengths_mm(numbers, spacing_mm) > np.where(thick, THICK_PART_MM, THIN_PART_MM)
-    return (long & (sizes * spacing_mm.prod() > MIN_PART_MM3)).take(numbers)
+    pieces = Parts(rest)
+    thick = pieces.count(opened(solid, THICK_CELLS)) > pieces.sizes / 3
+    long = pieces.lengths_mm(spacing_mm) > np.where(thick, THICK_PART_MM, THIN_PART_MM)
+    return pieces.mask(long & (pieces.sizes * spacing_mm.prod() > MIN_PART_MM3))
 
 
 def _near_subject(

@@ -7,7 +7,9 @@ from fmtct.core.errors import InputError
 
 MAX_SAMPLES = 100_000
 BIN = 0.05  # of the histogram, as a share of the step from air to matter
+BRIGHTEST_AIR = 0.3  # on the same scale
 MAX_READINGS = 3
+LEAST_MASS = 0.03  # of the likeliest peak's: a smaller one is too little matter for a subject
 
 
 def no_subject() -> InputError:
@@ -37,15 +39,14 @@ def grey_levels(samples: np.ndarray) -> tuple[float, list[float]]:
     heights = np.arange(-0.2, 3, BIN)
     first, last = (np.searchsorted(ranked, dark + step * (heights + s * BIN)) for s in (-1.5, 1.5))
     counts = last - first
-    air = int(np.argmax(counts * (heights < 0.3)))
+    air = int(np.argmax(counts * (heights < BRIGHTEST_AIR)))
     valleys = np.r_[counts[:air], np.minimum.accumulate(counts[air:])]
-    # Noise alone has no valley.
-    peaks = (counts == ndimage.maximum_filter1d(counts, 9)) & (heights > 0.3)
-    peaks &= np.minimum(counts, counts[air]) > 2 * valleys
+    peaks = (counts == ndimage.maximum_filter1d(counts, 9)) & (heights > BRIGHTEST_AIR)
+    peaks &= np.minimum(counts, counts[air]) > 2 * valleys  # noise alone has no valley
     if not peaks.any():
         raise no_subject()
     masses = peaks * counts * np.abs(heights)
-    likeliest = [peak for peak in np.argsort(-masses) if masses[peak] > 0.03 * masses.max()]
+    likeliest = [peak for peak in np.argsort(-masses) if masses[peak] > LEAST_MASS * masses.max()]
     # Neighbouring bins can tie, and then hold the same samples and the same median.
     medians = [float(ranked[(first[i] + last[i]) // 2]) for i in (air, *likeliest)]
     return medians[0], list(dict.fromkeys(medians[1:]))[:MAX_READINGS]

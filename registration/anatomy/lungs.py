@@ -4,7 +4,7 @@ import numpy as np
 
 from fmtct.core.volume import Volume
 from fmtct.registration.anatomy.ellipsoid import even_directions
-from fmtct.registration.anatomy.filters import box_round, grown, indices_of, opened, parts
+from fmtct.registration.anatomy.filters import Parts, box_round, grown, indices_of, opened
 
 GAS = -870.0
 LUNG = -280.0  # the seeds of the lungs are darker
@@ -15,6 +15,9 @@ RIB_REACH_MM = 9.0
 MIN_CAGED = 0.55  # lungs reach 0.7 to 1, and froth in the gut 0.4
 LIKE_FIRST = 0.2  # the least weight of a further animal's lungs, against the first's
 CHEST_MM = 13.0  # the lobes of one chest have their centres within this distance
+# Shares of the lungs' grey level. At low tube voltages fat is dark too, but short of the first.
+LOBE_CORE, LOBE_EDGE = 0.75, 0.45
+NEAR_LOBE, FAR_LOBE = 0.02, 0.4  # the least size of a lobe, against the largest
 
 
 def find_chests(grey: Volume, deep: np.ndarray) -> list[np.ndarray]:
@@ -53,14 +56,13 @@ def whole_lungs(grey: Volume, deep: np.ndarray, animal: bool) -> tuple[np.ndarra
     box = box_round(chest, 30) if animal else box_round(deep)
     grey, chest = grey.part(box), chest[box]
     airy = _gasless(grey, deep[box])
-    # At low tube voltages fat is dark too, but not as dark as lung.
-    numbers, sizes = parts(opened(airy & (grey.values < 0.75 * level)))
-    beside = np.bincount(numbers[grown(chest, 8)], minlength=len(sizes)) > 0
-    lobes = sizes > np.where(beside, 0.02, 0.4) * sizes[numbers[chest]].max()
+    dark = Parts(opened(airy & (grey.values < LOBE_CORE * level)))
+    least = np.where(dark.count(grown(chest, 8)) > 0, NEAR_LOBE, FAR_LOBE)
+    lobes = dark.sizes > least * dark.sizes[dark.numbers[chest]].max()
     if animal:
         ribs = _ribs(grey, deep[box])
-        lobes[lobes] = [_caged(numbers == n, ribs) > MIN_CAGED for n in np.flatnonzero(lobes)]
-    reach, faint = lobes[numbers], airy & (grey.values < 0.45 * level)
+        lobes[lobes] = [_caged(dark.numbers == n, ribs) > MIN_CAGED for n in np.flatnonzero(lobes)]
+    reach, faint = dark.mask(lobes), airy & (grey.values < LOBE_EDGE * level)
     for _ in range(5):  # into the thin edges of the lobes
         reach = grown(reach) & faint
     lungs = np.zeros_like(deep)
@@ -77,9 +79,9 @@ def _gasless(grey: Volume, deep: np.ndarray) -> np.ndarray:
 
 
 def _dark_regions(grey: Volume, deep: np.ndarray) -> list[np.ndarray]:
-    numbers, sizes = parts(opened(_gasless(grey, deep) & (grey.values < LUNG)))
-    largest = np.argsort(-sizes)[:MAX_CANDIDATES]
-    return [numbers == n for n in largest if sizes[n] * grey.voxel_mm3 > MIN_LUNG_MM3]
+    dark = Parts(opened(_gasless(grey, deep) & (grey.values < LUNG)))
+    largest = np.argsort(-dark.sizes)[:MAX_CANDIDATES]
+    return [dark.numbers == n for n in largest if dark.sizes[n] * grey.voxel_mm3 > MIN_LUNG_MM3]
 
 
 def _caged(region: np.ndarray, ribs: Volume) -> float:

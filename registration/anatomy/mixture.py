@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmtct.core.volume import Volume
-from fmtct.registration.anatomy.filters import blurred, grown
+from fmtct.registration.anatomy.filters import blurred, grown, on_halved_grid
 from fmtct.registration.anatomy.prior import ORGANS
 
 ROUNDS = 5
@@ -25,7 +25,7 @@ class SoftGrey:
         clear = ~grown(~soft, 2)
         weight = blurred(clear, 1.5, halve=True)
         total = blurred(np.clip(grey.values, *SOFT) * clear, 1.5, halve=True)
-        return cls(Volume(total / (weight + 1e-6), 2 * grey.spacing_mm, grey.origin_mm), weight)
+        return cls(on_halved_grid(grey, total / (weight + 1e-6)), weight)
 
     def at(self, points_mm: np.ndarray) -> np.ndarray:
         """The values at those of the points, (n, 3), that lie amid soft tissue."""
@@ -64,7 +64,7 @@ def organ_shares(
             cohesion = COHESION * np.array([blurred(share, 1.2)[cells] for share in maps])
         levels, spread = _levels(grey[trusted], shares[:, trusted], first=not turn)
         squares = ((grey - levels[:, None]) / spread) ** 2
-        squares[-2] = squares[-2:].min(axis=0)
+        squares[-2] = squares[-2:].min(axis=0)  # other tissue takes the nearer of its two levels
         # The log of Student's t with 7 degrees of freedom, which forgives a streak.
         shares = _softmax(prior + cohesion - 4 * np.log1p(squares[:-1] * weight / 4))
         contrasts = np.abs(levels[:-2, None] - levels[-2:]).min(axis=1) / spread
@@ -77,9 +77,8 @@ def _levels(ranked: np.ndarray, shares: np.ndarray, first: bool) -> tuple[np.nda
     # The stomach's shape may hold more liver than stomach, so it starts from its darker part.
     quantiles = [0.15 if first and name == "stomach" else 0.5 for name in ORGANS] + [0.25, 0.75]
     totals = np.cumsum(np.vstack([shares, shares[-1]]) ** 2, axis=1, dtype=float)
-    levels = ranked[
-        [np.searchsorted(total, q * total[-1]) for total, q in zip(totals, quantiles, strict=True)]
-    ]
+    ranks = [np.searchsorted(t, q * t[-1]) for t, q in zip(totals, quantiles, strict=True)]
+    levels = ranked[ranks]
     strays = np.abs(ranked - levels[:, None])
     strays[-2] = strays[-2:].min(axis=0)
     # Wider than the noise, or EM would find tissues in it.

@@ -37,6 +37,11 @@ class Anatomy:
     marker_radii_mm: np.ndarray
     spreads_mm: dict[str, float] = field(default_factory=dict)
 
+    def inside_points_mm(self, stride: int) -> np.ndarray:
+        """The voxels under the skin, (n, 3), taking one in `stride` along each axis."""
+        inside = self.skin_distance.values[::stride, ::stride, ::stride] < 0
+        return self.skin_distance.position_mm(np.argwhere(inside) * stride)
+
     @cached_property
     def tissue_labels(self) -> Volume:
         """The labels with no 0: carried a little past the skin, then the commonest tissue."""

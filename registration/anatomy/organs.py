@@ -14,13 +14,14 @@ from fmtct.registration.anatomy.filters import (
     grown,
     halved,
     near_edge,
+    on_halved_grid,
 )
 from fmtct.registration.anatomy.frame import Frame, Visible, find_frame
+from fmtct.registration.anatomy.grey import AIRY
 from fmtct.registration.anatomy.mixture import SoftGrey, organ_shares
 from fmtct.registration.anatomy.model import LABELS, Atlas
 from fmtct.registration.anatomy.prior import ORGANS, prior_odds
 
-AIRY = -450.0  # darker than this is gas, which is no part of a solid organ
 LEAST_ODDS = -6.0  # below these log odds no contrast makes a voxel an organ
 PAST_LUNGS_CELLS = 15  # how much of the belly the CT must show
 # Of an organ with no contrast. Those that are fitted have their own.
@@ -50,7 +51,7 @@ def with_organs(
         atlas: Takes the place of the built-in prior.
     """
     coarse, muscle = halved(labels), (labels == LABELS["muscle"]) & (grey.values > AIRY)
-    depth = Volume(halved(depth_mm), 2 * grey.spacing_mm, grey.origin_mm)
+    depth = on_halved_grid(grey, halved(depth_mm))
     visible = Visible(depth, coarse == LABELS["bone"], coarse == LABELS["lung"], halved(muscle))
     edge = near_edge(halved(seen), 2)
     if not visible.lung.any():
@@ -105,9 +106,8 @@ def _placed(
     } | fitted_mm
     labels, fine = labels.copy(), doubled_box(box)
     _draw(shares, labels[fine], muscle[fine])
-    return Tissues(
-        labels, {name: float(np.hypot(mm, LEAST_SPREAD_MM)) for name, mm in spreads_mm.items()}
-    )
+    widened_mm = {name: float(np.hypot(mm, LEAST_SPREAD_MM)) for name, mm in spreads_mm.items()}
+    return Tissues(labels, widened_mm)
 
 
 def _draw(shares: np.ndarray, labels: np.ndarray, muscle: np.ndarray) -> None:

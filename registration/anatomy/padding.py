@@ -3,7 +3,7 @@
 import numpy as np
 
 from fmtct.core.errors import InputError
-from fmtct.registration.anatomy.filters import blurred, grown, halved, opened, parts
+from fmtct.registration.anatomy.filters import Parts, blurred, grown, halved, opened
 from fmtct.registration.anatomy.levels import grey_levels
 
 
@@ -14,7 +14,7 @@ def find_padding(values: np.ndarray) -> np.ndarray:
     value = candidates[counts.argmax()]
     if not _is_padding(halved(values), value):
         return np.zeros(values.shape, bool)
-    numbers, _ = parts(flat := opened(values == value))
+    numbers = Parts(flat := opened(values == value)).numbers
     return flat & np.isin(numbers, numbers[corners])
 
 

@@ -47,6 +47,7 @@ LIVER_LOBES = (
     (-0.55, 0.3, 0.4, 0.2, 5.0),  # round the right kidney
     (0.85, 0.4, 0.25, 0.35, 3.0),  # along the left flank
 )
+SPINE_MM = 2.0  # the radius of the spine with the muscles along it
 # How far each border strays from one animal to the next. Depth over this is taken as log odds.
 WALL_MM, DIAPHRAGM_MM, LIVER_MM, STOMACH_MM, FITTED_MM = 0.25, 0.3, 1.5, 1.1, 0.55
 
@@ -54,17 +55,18 @@ WALL_MM, DIAPHRAGM_MM, LIVER_MM, STOMACH_MM, FITTED_MM = 0.25, 0.3, 1.5, 1.1, 0.
 def prior_odds(
     visible: Visible, frame: Frame, heart: Fit, kidneys: list[Fit], cells: np.ndarray
 ) -> np.ndarray:
-    """Log odds of each of ORGANS against muscle, (4, n), in the n cells of a mask."""
+    """Log odds of each of ORGANS against muscle, (4, n), in the n cells of a mask.
+
+    An organ lies within all of its borders, so its odds are the least of theirs.
+    """
     points = visible.points_mm(cells)
     places = frame.place(points)
     side, front, level = places.T
     under_mm = frame.under_diaphragm_mm(places)
-    # The spine and the muscles along it take up 2 mm.
-    from_spine_mm = np.hypot(side * UNIT_MM[0], np.maximum(front, 0) * UNIT_MM[1]) - 2.0
+    from_spine_mm = np.hypot(side * UNIT_MM[0], np.maximum(front, 0) * UNIT_MM[1]) - SPINE_MM
     from_wall_mm = visible.in_cavity_mm[cells]
-    abdomen = np.minimum(
-        np.minimum(from_wall_mm, from_spine_mm) / WALL_MM, (under_mm + 0.7) / DIAPHRAGM_MM
-    )
+    in_cavity = np.minimum(from_wall_mm, from_spine_mm) / WALL_MM
+    abdomen = np.minimum(in_cavity, (under_mm + 0.7) / DIAPHRAGM_MM)
     chest = np.minimum((from_wall_mm + 0.6) / WALL_MM, (1.5 - under_mm) / DIAPHRAGM_MM)
     in_heart = np.minimum(heart.ellipsoid.inside_mm(points) / FITTED_MM, chest)
     lobes = [

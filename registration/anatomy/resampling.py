@@ -19,28 +19,24 @@ def binned(ct: Volume) -> Volume:
     means = np.empty((slabs, rows, columns), np.float32)
     for i in range(slabs):
         slab = stored[i * a : (i + 1) * a, : rows * b, : columns * c].sum(axis=0, dtype=np.float32)
-        means[i] = slab.reshape(rows, b, -1).sum(axis=1).reshape(rows, columns, c).sum(axis=2) / (
-            a * b * c
-        )
+        sums = slab.reshape(rows, b, -1).sum(axis=1).reshape(rows, columns, c).sum(axis=2)
+        means[i] = sums / (a * b * c)
     values = np.ascontiguousarray(means.transpose(np.argsort(order)))
     return Volume(values, ct.spacing_mm * factors, ct.position_mm((factors - 1) / 2))
 
 
 def interpolated(volume: Volume) -> Volume:
     """Catmull-Rom interpolation along each axis whose voxels are far from VOXEL_MM."""
-    values, spacing, origin = (
-        volume.values,
-        volume.spacing_mm.astype(float),
-        volume.origin_mm.astype(float),
-    )
+    values = volume.values
+    spacing, origin = volume.spacing_mm.astype(float), volume.origin_mm.astype(float)
     for axis in np.flatnonzero((spacing < KEPT_VOXEL_MM[0]) | (spacing > KEPT_VOXEL_MM[1])):
         count, step = values.shape[axis], VOXEL_MM / spacing[axis]
         at = np.arange(round(count / step)) * step
         at += (count - 1 - at[-1]) / 2
         gap = np.abs(at[:, None] - np.arange(-2, count + 2))
-        taps = np.where(
-            gap < 1, 1 + gap**2 * (1.5 * gap - 2.5), (gap < 2) * (1 - gap) * (2 - gap) ** 2 / 2
-        )
+        # The kernel is 1 - 5/2 d² + 3/2 d³ within a distance d of 1, and (1 - d)(2 - d)² / 2 to 2.
+        outer = (gap < 2) * (1 - gap) * (2 - gap) ** 2 / 2
+        taps = np.where(gap < 1, 1 + gap**2 * (1.5 * gap - 2.5), outer)
         weights = taps @ np.eye(count)[np.clip(np.arange(-2, count + 2), 0, count - 1)]
         values = np.moveaxis(np.tensordot(weights.astype(np.float32), values, (1, axis)), 0, axis)
         origin[axis] += at[0] * spacing[axis]

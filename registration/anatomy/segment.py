@@ -10,13 +10,7 @@ from fmtct.registration.anatomy.beads import take_out_beads
 from fmtct.registration.anatomy.body import Subjects, find_subjects, occupancy
 from fmtct.registration.anatomy.checks import ImplausibleAnatomyError
 from fmtct.registration.anatomy.contrast import visible_tissues
-from fmtct.registration.anatomy.filters import (
-    box_round,
-    doubled_box,
-    grown,
-    halved,
-    nearest_known,
-)
+from fmtct.registration.anatomy.filters import box_round, doubled_box, grown, halved, nearest_known
 from fmtct.registration.anatomy.given import completed, outline
 from fmtct.registration.anatomy.grey import AIR, Grey, normalised
 from fmtct.registration.anatomy.markers import find_markers
@@ -26,7 +20,9 @@ from fmtct.registration.anatomy.skin import signed_distance, smoothed_under_mark
 
 MARGIN_MM = 3.0  # of air round the subject
 OPAQUE = -600.0  # matter denser than this may hide the skin
-SKIN_BLUR_MM = 0.35
+SKIN_BLUR_MM = 0.35  # matter farther out than this is not the skin's own blur
+BURIED = 0.8  # the least depth of a bead's centre under the skin, as a share of its radius
+LABELLED = 0.8  # the share of the user's labels that must lie on an animal to choose it
 
 
 def segment(
@@ -67,11 +63,11 @@ def segment(
         own = ~found.grey.coarse.holding(grown(body, 4)).sample(markers_mm, order=0)
         markers_mm, radii_mm = markers_mm[own], radii_mm[own]
     skin = _skin(grey, rough, found.holder[box] & ~rough, markers_mm, radii_mm)
+
     inside = (skin.values < 0) & grey.seen
     plain, beads = take_out_beads(grey.volume, inside, grey.noise, beads_mm)
-
     if beads_mm is None:  # a marker that the holder presses on touches no air, but breaks the skin
-        beads = [b for b in beads if skin.sample(b.centre_mm[None])[0] < -0.8 * b.radius_mm]
+        beads = [b for b in beads if skin.sample(b.centre_mm[None])[0] < -BURIED * b.radius_mm]
 
     if given is not None and tissues:
         numbers, names = completed(given[doubled_box(box)], tissues, inside)
@@ -101,7 +97,7 @@ def _chosen(found: Subjects, subject: int | None, given: np.ndarray | None) -> n
     """The rough mask of the animal that is asked for, or that the user's labels lie on."""
     bodies = found.bodies
     if subject is None and given is not None and len(bodies) > 1:
-        bodies = [body for body in bodies if np.mean(body[halved(given) > 0]) > 0.8] or bodies
+        bodies = [body for body in bodies if np.mean(body[halved(given) > 0]) > LABELLED] or bodies
     if subject is None and len(bodies) == 1:
         return bodies[0]
     if subject is not None and 1 <= subject <= len(bodies):

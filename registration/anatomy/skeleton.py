@@ -3,11 +3,11 @@
 import numpy as np
 
 from fmtct.core.volume import Volume
-from fmtct.registration.anatomy.filters import grown, lengths_mm, opened, parts, shrunk
+from fmtct.registration.anatomy.filters import Parts, grown, opened, shrunk
 from fmtct.registration.anatomy.grey import BONE
 
 CARBON = 220.0  # carbon fibre passes this grey value, and no soft tissue does
-THIN_BONE = 350.0
+THIN_BONE = 350.0  # smoothing dims a thin bone to this
 MIN_SKELETON_MM3 = 100.0  # a trunk has 400 or more
 MAX_BARE = 0.45  # the share of a skeleton's surface that may seem to touch air
 MARKER_MM = 4.5  # the diagonal of the box round a marker and its glare
@@ -25,12 +25,9 @@ def bone_and_dense(grey: Volume, solid: np.ndarray, seen: np.ndarray) -> tuple[n
     near_air = grown(~solid & seen, 2)
 
     def bare(mask: np.ndarray) -> np.ndarray:
-        numbers, sizes = parts(mask)
-        rim = mask & ~shrunk(mask)
-        areas = np.bincount(numbers[rim], minlength=len(sizes))
-        in_air = np.bincount(numbers[rim & near_air], minlength=len(sizes))
-        long = lengths_mm(numbers, grey.spacing_mm) > LONGEST_LIMB_MM
-        return (long & (in_air > MAX_BARE * areas)).take(numbers)
+        parts, rim = Parts(mask), mask & ~shrunk(mask)
+        long = parts.lengths_mm(grey.spacing_mm) > LONGEST_LIMB_MM
+        return parts.mask(long & (parts.count(rim & near_air) > MAX_BARE * parts.count(rim)))
 
     hard = solid & (grey.values > BONE)
     # A bone that rests on a dense bed joins it, but is thinner and lies under the skin.
@@ -39,6 +36,6 @@ def bone_and_dense(grey: Volume, solid: np.ndarray, seen: np.ndarray) -> tuple[n
     dense |= bare(opened(solid & ~hard & (grey.values > CARBON)))
     dense = grown(dense) & solid
     bone = (hard | (solid & (grey.values > THIN_BONE) & ~near_air)) & ~dense
-    numbers, _ = parts(bone)
-    bone &= (lengths_mm(numbers, grey.spacing_mm) > MARKER_MM).take(numbers)
+    bones = Parts(bone)
+    bone = bones.mask(bones.lengths_mm(grey.spacing_mm) > MARKER_MM)
     return bone & (bone.sum() * grey.voxel_mm3 > MIN_SKELETON_MM3), dense

@@ -16,7 +16,9 @@ from fmtct.registration.anatomy.levels import no_subject
 
 EDGE_MM = 0.12  # blur of the skin in a sharp CT
 GLARE_MM = 0.45  # how far past its radius a marker brightens the CT
-DISC_MM = 0.4
+DISC_MM = 0.4  # the radius of the piece of skin that one node stands for
+MIN_STEEPNESS = 0.5  # per mm, in standard deviations of the blur: a gentler slope is no skin
+MAX_FOOT_MM = 0.6  # from a node to its piece of skin
 
 
 def smoothed_under_markers(
@@ -37,12 +39,9 @@ def smoothed_under_markers(
         axes = np.linalg.eigh(np.cov(ring.T))[1]
         local, hole = ring @ axes, offsets[distance <= radius] @ axes
         shape = np.linalg.lstsq(_quadric_terms(local), local[:, 0])[0]
-        outward = -np.sign(
-            np.sum((offsets[clear] @ axes[:, 0]) * (patch[clear] - patch[clear].mean()))
-        )
-        patch[distance <= radius] = ndtr(
-            outward * (_quadric_terms(hole) @ shape - hole[:, 0]) / EDGE_MM
-        )
+        inward = np.sum((offsets[clear] @ axes[:, 0]) * (patch[clear] - patch[clear].mean()))
+        depth_mm = -np.sign(inward) * (_quadric_terms(hole) @ shape - hole[:, 0])
+        patch[distance <= radius] = ndtr(depth_mm / EDGE_MM)
     return occupancy.holding(values)
 
 
@@ -53,38 +52,38 @@ def signed_distance(occupancy: Volume) -> Volume:
     measures to the nearest node's disc.
     """
     smooth, spacing = blurred(occupancy.values, 0.9), occupancy.spacing_mm.astype(np.float32)
-    coarse = halved(smooth)
-    inside = coarse > 0.5
-    nodes = indices_of(grown(inside) & grown(~inside) & (np.abs(coarse - 0.5) < 0.42))
-    # A blurred edge is an error function, so its inverse is linear in the distance.
-    level = _probit(smooth, 2 * nodes)
-    ends = [
-        np.clip(2 * nodes[:, None] + side * np.eye(3, dtype=int), 0, np.subtract(smooth.shape, 1))
-        for side in (1, -1)
-    ]
-    slope = (_probit(smooth, ends[0]) - _probit(smooth, ends[1])) / (
-        (ends[0] - ends[1]).sum(axis=-1) * spacing
-    )
-    steepness = np.linalg.norm(slope, axis=-1)
-    sharp = steepness > np.maximum(np.abs(level) / 0.6, 0.5)
-    if not sharp.any():
-        raise no_subject()
-    nodes, normals = nodes[sharp], slope[sharp] / steepness[sharp, None]
-    feet = 2 * nodes * spacing - normals * (level / np.maximum(steepness, 0.5))[sharp, None]
-    disc = np.full(coarse.shape, -1, np.int32)
+    inside = halved(smooth) > 0.5
+    nodes, feet, normals = _discs(smooth, inside, spacing)
+    disc = np.full(inside.shape, -1, np.int32)
     disc[tuple(nodes.T)] = np.arange(len(nodes))
     disc = disc[nearest_known(disc >= 0)]
-    square, height = np.zeros((2, *coarse.shape), np.float32)
-    rulers = [
-        2 * spacing[axis] * np.arange(coarse.shape[axis], dtype=np.float32) for axis in range(3)
-    ]
-    for axis, along in enumerate(np.ix_(*rulers)):
-        offset = along - feet[:, axis].astype(np.float32)[disc]
+    # With d from a disc's centre and n its normal: height = d · n, past rim = √(d² - height²) - r.
+    square, height = np.zeros((2, *inside.shape), np.float32)
+    for axis, indices in enumerate(np.indices(inside.shape, np.float32, sparse=True)):
+        offset = 2 * spacing[axis] * indices - feet[:, axis].astype(np.float32)[disc]
         square += offset**2
         height += offset * normals[:, axis].astype(np.float32)[disc]
     past_rim = np.maximum(np.sqrt(np.maximum(square - height**2, 0)) - DISC_MM, 0)
     distance = np.sqrt(height**2 + past_rim**2)
     return occupancy.holding(doubled(np.where(inside, -distance, distance), smooth.shape))
+
+
+def _discs(smooth: np.ndarray, inside: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The halved grid's nodes by the skin, the skin's nearest points, and its normals: (n, 3)."""
+    nodes = indices_of(grown(inside) & grown(~inside) & (np.abs(halved(smooth) - 0.5) < 0.42))
+    # A blurred edge is an error function, so its inverse is linear in the distance.
+    level = _probit(smooth, 2 * nodes)
+    last, steps = np.subtract(smooth.shape, 1), np.eye(3, dtype=int)
+    ahead, behind = (np.clip(2 * nodes[:, None] + side * steps, 0, last) for side in (1, -1))
+    spans_mm = (ahead - behind).sum(axis=-1) * spacing
+    slope = (_probit(smooth, ahead) - _probit(smooth, behind)) / spans_mm
+    steepness = np.linalg.norm(slope, axis=-1)
+    sharp = steepness > np.maximum(np.abs(level) / MAX_FOOT_MM, MIN_STEEPNESS)
+    if not sharp.any():
+        raise no_subject()
+    nodes, normals = nodes[sharp], slope[sharp] / steepness[sharp, None]
+    heights_mm = level[sharp] / steepness[sharp]
+    return nodes, 2 * nodes * spacing - normals * heights_mm[:, None], normals
 
 
 def _probit(smooth: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -95,9 +94,7 @@ def _crossings(values: np.ndarray, points_mm: np.ndarray, usable: np.ndarray) ->
     """Where the values pass one half between usable neighbours, (n, 3)."""
     found = []
     for axis in range(3):
-        level, points, ok = (
-            np.moveaxis(array, axis, 0) for array in (values - 0.5, points_mm, usable)
-        )
+        level, points, ok = (np.moveaxis(a, axis, 0) for a in (values - 0.5, points_mm, usable))
         cut = ok[1:] & ok[:-1] & (level[1:] * level[:-1] < 0)
         share = level[:-1][cut] / (level[:-1][cut] - level[1:][cut])
         found.append(points[:-1][cut] + share[:, None] * (points[1:][cut] - points[:-1][cut]))

@@ -12,7 +12,7 @@ from fmtct.core.errors import InputError
 from fmtct.registration.geometry.transforms import Rigid, rotation_about, unit
 
 Flip = Literal["horizontal", "vertical"] | None
-USUAL_DISTANCE_MM = 300.0
+USUAL_DISTANCE_MM = 300.0  # the first guess for an uncalibrated camera
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,8 @@ class Camera:
     @property
     def pixel_mm(self) -> float:
         """A pixel's size at the scanner's origin."""
-        return float(
-            self.scanner_to_camera.translation_mm[2]
-            / np.sqrt(self.matrix[0, 0] * self.matrix[1, 1])
-        )
+        focal_px = np.sqrt(self.matrix[0, 0] * self.matrix[1, 1])
+        return float(self.scanner_to_camera.translation_mm[2] / focal_px)
 
     def project(self, points_mm: np.ndarray) -> np.ndarray:
         """Points of the scanner frame, (..., 3), to pixels, (..., 2)."""
@@ -76,9 +74,8 @@ class Camera:
         radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
         u = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x) + r2 * (s1 + s2 * r2)
         v = y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y) + r2 * (s3 + s4 * r2)
-        return self._mirrored(
-            np.stack([u, v], -1) * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
-        )
+        focal_px, centre_px = self.matrix.diagonal()[:2], self.matrix[:2, 2]
+        return self._mirrored(np.stack([u, v], -1) * focal_px + centre_px)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """Pixels, (..., 2), to unit directions from `position_mm`, (..., 3), in the scanner."""
@@ -86,11 +83,8 @@ class Camera:
         directions = np.ones((len(listed), 3))
         if len(listed):
             directions[:, :2] = cv2.undistortPoints(listed, self.matrix, self._coefficients)[:, 0]
-        return (
-            self.scanner_to_camera.inverse()
-            .turn(unit(directions))
-            .reshape(*np.shape(pixels)[:-1], 3)
-        )
+        in_scanner = self.scanner_to_camera.inverse().turn(unit(directions))
+        return in_scanner.reshape(*np.shape(pixels)[:-1], 3)
 
     @cached_property
     def pixel_rays(self) -> np.ndarray:
@@ -108,10 +102,8 @@ class Camera:
     @cached_property
     def _coefficients(self) -> np.ndarray:
         if np.any(self.distortion[12:]):
-            raise InputError(
-                "camera.distortion holds a sensor tilt, which is not supported",
-                "Calibrate without it",
-            )
+            cause = "camera.distortion holds a sensor tilt, which is not supported"
+            raise InputError(cause, "Calibrate without it")
         return np.r_[self.distortion, np.zeros(12)][:12]
 
     def _mirrored(self, pixels: np.ndarray) -> np.ndarray:
@@ -143,7 +135,6 @@ def bin_frame(frame: np.ndarray, factor: int) -> np.ndarray:
         return frame.astype(np.result_type(frame, np.float32))
     rows, columns = frame.shape[0] // factor, frame.shape[1] // factor
     # NumPy is slow to reduce a short last axis, so the rows are reduced and the columns are added.
-    strips = (
-        frame[: rows * factor, : columns * factor].reshape(rows, factor, columns * factor).mean(1)
-    )
+    whole = frame[: rows * factor, : columns * factor]
+    strips = whole.reshape(rows, factor, columns * factor).mean(1)
     return np.mean([strips[:, offset::factor] for offset in range(factor)], axis=0)

@@ -8,6 +8,7 @@ from fmtct.registration.geometry.transforms import unit
 
 MAD_TO_SIGMA = 1.483  # of a normal distribution
 GLOW_FLOOR_SIGMAS = 5.0  # below this a glow's logarithm would be mostly noise
+BORDER = 0.88  # the border begins at this share of the way from a frame's middle to its edge
 WALL_SIGMAS = 4.0
 WALL_TOLERANCE = (0.04, 0.25)  # of the frame's range: above the lens's halo, below a dim flank
 STEP_SPAN_PX = 2.5  # from a step to where its blur has died away
@@ -30,7 +31,7 @@ def off_wall(white: np.ndarray) -> np.ndarray:
     stride = max(1, min(white.shape) // 48)
     across, down = np.meshgrid(x[::stride], y[::stride])
     sparse = white[::stride, ::stride]
-    border = (np.maximum(np.abs(across), np.abs(down)) > 0.88) & np.isfinite(sparse)
+    border = (np.maximum(np.abs(across), np.abs(down)) > BORDER) & np.isfinite(sparse)
     if not border.any():
         return np.full(white.shape, np.nan, np.float32)
     terms = np.stack(_quadratic_terms(across[border], down[border]), -1).astype(float)
@@ -38,7 +39,7 @@ def off_wall(white: np.ndarray) -> np.ndarray:
     residuals = levels - np.median(levels)
     low, high = np.percentile(sparse[np.isfinite(sparse)], [0.5, 99.5])
     least, most = np.multiply(WALL_TOLERANCE, (high - low) or 1)
-    for _ in range(5):
+    for _ in range(5):  # least squares with Geman-McClure weights, as the subject may cross it
         tolerance = np.clip(WALL_SIGMAS * MAD_TO_SIGMA * np.median(np.abs(residuals)), least, most)
         weighted = terms.T / (1 + (2 * residuals / tolerance) ** 2) ** 2
         coefficients = np.linalg.solve(weighted @ terms + 1e-9 * np.eye(6), weighted @ levels)
@@ -85,6 +86,7 @@ def profiles(
 
 
 def unbinned(pixels: np.ndarray, factor: int) -> np.ndarray:
+    """From the pixels of a frame that `bin_frame` has binned to those of the frame itself."""
     return (pixels + 0.5) * factor - 0.5
 
 

@@ -42,9 +42,8 @@ def closest_approach(
     rays, depths = _prepare(skin, origins_mm, directions)
     distances = depths.copy()
     returns = returns_mm or skin.holding(np.empty((0, 0, 0, 3)))
-    _closest_approach(
-        skin.values, rays, in_voxels_of(returns, skin), distances.reshape(-1), depths.reshape(-1)
-    )
+    shifts = in_voxels_of(returns, skin)
+    _closest_approach(skin.values, rays, shifts, distances.reshape(-1), depths.reshape(-1))
     return distances, depths
 
 
@@ -65,9 +64,8 @@ def is_blocked(
 ) -> np.ndarray:
     """Whether each ray crosses a true voxel before its depth. False where the depth is NaN."""
     rays, blocked_at = _prepare(clutter, origins_mm, directions)
-    _last_block(
-        clutter.values, rays, np.full(blocked_at.shape, depths_mm).ravel(), blocked_at.reshape(-1)
-    )
+    ends_mm = np.full(blocked_at.shape, depths_mm).ravel()
+    _last_block(clutter.values, rays, ends_mm, blocked_at.reshape(-1))
     return np.isfinite(blocked_at)
 
 
@@ -89,9 +87,8 @@ def _prepare(
     volume: Volume, origins_mm: np.ndarray, directions: np.ndarray
 ) -> tuple[_Rays, np.ndarray]:
     """Arrays of the one type that the kernels are compiled for, and a NaN for each ray."""
-    origins, steps = (
-        np.ascontiguousarray(part, float).reshape(-1, 3) for part in (origins_mm, directions)
-    )
+    origins = np.ascontiguousarray(origins_mm, float).reshape(-1, 3)
+    steps = np.ascontiguousarray(directions, float).reshape(-1, 3)
     rays = origins, steps, np.array(volume.origin_mm, float), np.array(volume.spacing_mm, float)
     return rays, np.full(np.broadcast_shapes(origins_mm.shape, directions.shape)[:-1], np.nan)
 
@@ -117,6 +114,11 @@ def _in_voxels(
 
 
 @kernel()
+def _at_depth(start: _Voxel, step: _Voxel, depth: float) -> _Voxel:
+    return start[0] + depth * step[0], start[1] + depth * step[1], start[2] + depth * step[2]
+
+
+@kernel()
 def cell_of(position: float, size: int) -> tuple[np.uintp, np.uintp, float]:
     """The nodes on either side of a position, and the second one's share.
 
@@ -128,6 +130,7 @@ def cell_of(position: float, size: int) -> tuple[np.uintp, np.uintp, float]:
 
 @kernel()
 def trilinear(values: np.ndarray, x: float, y: float, z: float) -> float:
+    """The value at a position in voxels. Past the edge, the edge goes on."""
     i, p, a = cell_of(x, values.shape[0])
     j, q, b = cell_of(y, values.shape[1])
     k, r, c = cell_of(z, values.shape[2])
@@ -140,14 +143,13 @@ def trilinear(values: np.ndarray, x: float, y: float, z: float) -> float:
 
 @kernel()
 def _first_hit(distance: np.ndarray, rays: _Rays, hits: np.ndarray) -> None:
+    """Sphere tracing: each stride is nearly the distance to the skin, so that none passes it."""
     least_step = min(rays[3][0], rays[3][1], rays[3][2])
     for ray in range(len(hits)):
         p, d, depth, far = _in_voxels(rays, ray, distance.shape)
         stride, before = 0.0, 0.0
         while depth < far:
-            here = trilinear(
-                distance, p[0] + depth * d[0], p[1] + depth * d[1], p[2] + depth * d[2]
-            )
+            here = trilinear(distance, *_at_depth(p, d, depth))
             if here <= 0:
                 if stride > 0:
                     hits[ray] = depth + stride * here / (before - here)
@@ -166,7 +168,7 @@ def _first_touch(distance: np.ndarray, rays: _Rays, touches: np.ndarray) -> None
             middle += (shape[axis] / 2 - p[axis]) * d[axis] * size[axis] ** 2
         depth = middle - BODY_REACH_MM
         while depth < middle + BODY_REACH_MM:
-            voxel = (p[0] + depth * d[0], p[1] + depth * d[1], p[2] + depth * d[2])
+            voxel = _at_depth(p, d, depth)
             beyond = 0.0
             for axis in range(3):
                 beyond += (max(-voxel[axis], voxel[axis] + 1 - shape[axis], 0) * size[axis]) ** 2
@@ -203,14 +205,10 @@ def _closest_approach(
         p, d, near, far = _in_voxels(rays, ray, distance.shape, margin_mm)
         depth, least, least_at, last = near, np.inf, near, near
         while depth < far:
-            x, y, z = p[0] + depth * d[0], p[1] + depth * d[1], p[2] + depth * d[2]
+            x, y, z = _at_depth(p, d, depth)
             if len(shifts):
-                u, v, w = vector_at(
-                    shifts,
-                    first[0] + x * scale[0],
-                    first[1] + y * scale[1],
-                    first[2] + z * scale[2],
-                )
+                i, j, k = first[0] + x * scale[0], first[1] + y * scale[1], first[2] + z * scale[2]
+                u, v, w = vector_at(shifts, i, j, k)
                 x, y, z = x + u, y + v, z + w
             here = trilinear(distance, x, y, z)
             if here < least:
@@ -232,11 +230,8 @@ def _last_block(
         p, d, near, far = _in_voxels(rays, ray, clutter.shape)
         depth = min(depths[ray], far)
         while depth >= near:
-            if clutter[
-                int(p[0] + depth * d[0] + 0.5),
-                int(p[1] + depth * d[1] + 0.5),
-                int(p[2] + depth * d[2] + 0.5),
-            ]:
+            x, y, z = _at_depth(p, d, depth)
+            if clutter[int(x + 0.5), int(y + 0.5), int(z + 0.5)]:
                 blocked_at[ray] = depth
                 break
             depth -= stride
@@ -244,14 +239,9 @@ def _last_block(
 
 @kernel()
 def _replace_by_differences(values: np.ndarray, voxels: np.ndarray, span: np.ndarray) -> None:
+    a, b, c = span[0], span[1], span[2]
     for point in range(len(voxels)):
         x, y, z = voxels[point, 0], voxels[point, 1], voxels[point, 2]
-        voxels[point, 0] = trilinear(values, x + span[0], y, z) - trilinear(
-            values, x - span[0], y, z
-        )
-        voxels[point, 1] = trilinear(values, x, y + span[1], z) - trilinear(
-            values, x, y - span[1], z
-        )
-        voxels[point, 2] = trilinear(values, x, y, z + span[2]) - trilinear(
-            values, x, y, z - span[2]
-        )
+        voxels[point, 0] = trilinear(values, x + a, y, z) - trilinear(values, x - a, y, z)
+        voxels[point, 1] = trilinear(values, x, y + b, z) - trilinear(values, x, y - b, z)
+        voxels[point, 2] = trilinear(values, x, y, z + c) - trilinear(values, x, y, z - c)

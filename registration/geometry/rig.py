@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from fmtct.registration.geometry.camera import Camera, UncalibratedCamera
-from fmtct.registration.geometry.transforms import Rigid, StagePosition, rotation_about, unit
+from fmtct.registration.geometry.transforms import UP, Rigid, StagePosition, rotation_about, unit
 
 # A rig's offsets from its description. They are, in order: the magnification and the nearness (as
 # shares), the camera's shift across the axis (mm), its tilt and roll (radians), the lens's k1, and
@@ -20,7 +20,6 @@ CALIBRATED_SPREADS = (0.01, 1e-4, 0.3, 0.002, 0.002, 1e-4)
 UNCALIBRATED_SPREADS = (0.03, 1.0, 20.0, 0.1, 0.2, 0.3)
 ANGLE_SPREAD_RAD = np.radians(0.2)
 NEARNESS_LIMITS = (-0.95, 4.0)
-AXIS = np.array([0.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -138,13 +137,13 @@ class Rig:
         nearer = 1 + self.offsets[NEARNESS]
         arms = points - self.offsets[SIDEWAYS] * side
         moves = [
-            -radial / (1 + self.offsets[ZOOM]),
-            radial / nearer * (1 - distance_mm / nearer / depths),
-            np.broadcast_to(side, points.shape),
-            arms @ np.cross(side, np.eye(3)),
-            arms @ np.cross(forward, np.eye(3)),
-            -radial * (radial**2).sum(1, keepdims=True) / depths**2,
-            points @ np.cross(np.eye(3), AXIS),
+            -radial / (1 + self.offsets[ZOOM]),  # ZOOM
+            radial / nearer * (1 - distance_mm / nearer / depths),  # NEARNESS
+            np.broadcast_to(side, points.shape),  # SIDEWAYS
+            arms @ np.cross(side, np.eye(3)),  # TILT: side × arm
+            arms @ np.cross(forward, np.eye(3)),  # ROLL: forward × arm
+            -radial * (radial**2).sum(1, keepdims=True) / depths**2,  # DISTORTION
+            points @ np.cross(np.eye(3), UP),  # the view's own angle: point × up
         ]
         along = axes @ np.stack(moves, -1)
         own_angle = along[..., -1:] * np.eye(len(self.positions))[views, None]
@@ -176,10 +175,10 @@ class Rig:
     @cached_property
     def _forward_and_side(self) -> tuple[np.ndarray, np.ndarray]:
         forward = self._described.scanner_to_camera.rotation[2]
-        return forward, unit(np.cross(forward, AXIS))
+        return forward, unit(np.cross(forward, UP))
 
     @cached_property
     def _stage_to_scanner(self) -> tuple[np.ndarray, np.ndarray]:
         angles = np.radians([p.angle_deg for p in self.positions]) + self.offsets[ANGLES]
-        turns = np.array([rotation_about(angle * AXIS) for angle in angles])
-        return turns, np.outer([position.lift_mm for position in self.positions], AXIS)
+        turns = np.array([rotation_about(angle * UP) for angle in angles])
+        return turns, np.outer([position.lift_mm for position in self.positions], UP)

@@ -9,6 +9,7 @@ import numpy as np
 from fmtct.core.errors import InputError
 
 Frame = Literal["ct", "stage", "scanner", "camera"]
+UP = np.array([0.0, 0.0, 1.0])  # the rotation axis, in the stage's frame and the scanner's
 
 
 @dataclass(frozen=True)
@@ -46,16 +47,14 @@ class Rigid:
         return np.asarray(directions) @ self.rotation.T
 
     def inverse(self) -> "Rigid":
-        return Rigid(
-            self.target, self.source, self.rotation.T, -self.translation_mm @ self.rotation
-        )
+        shift_mm = -self.translation_mm @ self.rotation
+        return Rigid(self.target, self.source, self.rotation.T, shift_mm)
 
     def nudged(self, step: np.ndarray, pivot_mm: np.ndarray) -> "Rigid":
         """After a turn about `pivot_mm` by the rotation vector `step[:3]`, then a shift."""
         rotation = rotation_about(step[:3])
-        return self @ Rigid(
-            self.source, self.source, rotation, pivot_mm - rotation @ pivot_mm + step[3:]
-        )
+        shift_mm = pivot_mm - rotation @ pivot_mm + step[3:]
+        return self @ Rigid(self.source, self.source, rotation, shift_mm)
 
     def step_to(self, other: "Rigid", pivot_mm: np.ndarray) -> np.ndarray:
         """The step, (6,), that `nudged` needs to reach `other`."""
@@ -67,12 +66,8 @@ class Rigid:
             raise ValueError(
                 f"{first.source}→{first.target} cannot be followed by {self.source}→{self.target}"
             )
-        return Rigid(
-            first.source,
-            self.target,
-            self.rotation @ first.rotation,
-            self.apply(first.translation_mm),
-        )
+        rotation = self.rotation @ first.rotation
+        return Rigid(first.source, self.target, rotation, self.apply(first.translation_mm))
 
 
 @dataclass(frozen=True)
@@ -86,6 +81,14 @@ class StagePosition:
     def stage_to_scanner(self) -> Rigid:
         turn = rotation_about(np.array([0, 0, np.radians(self.angle_deg)]))
         return Rigid("stage", "scanner", turn, np.array([0.0, 0.0, self.lift_mm]))
+
+
+def nudge_jacobian(points_mm: np.ndarray, axes: np.ndarray, pivot_mm: np.ndarray) -> np.ndarray:
+    """How far each number of a `Rigid.nudged` step moves points along axes, both (..., 3).
+
+    A small turn ω and a shift t move p along a by ((p - pivot) × a) · ω + a · t. Gives (..., 6).
+    """
+    return np.concatenate([np.cross(points_mm - pivot_mm, axes), axes], -1)
 
 
 def rotation_about(vector_rad: np.ndarray) -> np.ndarray:
@@ -102,6 +105,11 @@ def across(directions: np.ndarray) -> np.ndarray:
     """Two orthonormal vectors across each unit direction: (..., 3) to (..., 2, 3)."""
     first = unit(np.cross(directions, np.eye(3)[np.abs(directions).argmin(-1)]))
     return np.stack([first, np.cross(directions, first)], -2)
+
+
+def square_to(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Vectors without their part along unit directions, both (..., 3), scaled to length 1."""
+    return unit(vectors - np.vecdot(vectors, directions)[..., None] * directions)
 
 
 def aligning_poses(sources_mm: np.ndarray, targets_mm: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from fmtct.registration.pose.outputs import Check, Correction, LandmarkResidual
 REJECTED_SIGMAS = 4.5  # a right click passes it once in 25,000
 LOOSE_MM = 0.5  # a pose or posture known no better than this gets a warning
 SUSPECT_VOLUME_CHANGE = 0.025  # more than a breath
+MEASURED = 0.9  # the frames have measured an offset if they narrow its prior to this share
 MOST_LISTED = 6
 DEGREES = 180 / np.pi
 
@@ -48,7 +49,7 @@ def corrections(evidence: Evidence, fit: Fit) -> Iterator[Correction]:
     for place, view in enumerate(evidence.views, ANGLES.start):
         named.append((place, f"angle of view {view.index}", DEGREES, "deg"))
     for place, name, scale, unit in named:
-        if errors[place] < 0.9 * rig.spreads[place] or abs(rig.offsets[place]) > errors[place]:
+        if errors[place] < MEASURED * rig.spreads[place] or abs(rig.offsets[place]) > errors[place]:
             value, error = scale * rig.offsets[place], abs(scale) * errors[place]
             yield Correction(name, float(value), unit, float(error))
 

@@ -16,14 +16,14 @@ CONVINCING_SIGHTS, CONVINCING_SHARE = 6, 0.6  # fewer may match by chance
 ROUGH_STEPS, RIGID_STEPS, ELASTIC_STEPS = 8, 6, 16
 ROUGH_LOOSENESS = 4.0  # a rigid fit of a body that sagged leaves gaps of a millimetre
 ROUGH_MM, ROUGH_GAP_MM = 2.5, 2.0  # the tolerance with which such a fit starts, and its gaps
-REACH_SIGMAS = 5.0
+REACH_SIGMAS = 5.0  # of a rigid fit's scatter: the tolerance with which the elastic one starts
 SERIOUS_SUPPORT = 0.8  # of the best: a rough fit with less is not finished
 RIVAL_SUPPORT = 0.9  # of the best, in every kind of evidence
 RIVAL_LOOSENESS = 2.0  # so that the way the light falls on an outline decides nothing
 RIVAL_APART_MM = 1.0
 MOST_BENT = 3  # elastic fits
 LEAST_SAG_MM = 0.1  # RMS. A smaller posture is within the errors of the CT's skin
-UPRIGHT_COSINE = 0.85
+UPRIGHT_COSINE = 0.85  # between the CT's z and the rotation axis
 
 Search = Callable[[Evidence], Iterable[Pose]]
 
@@ -105,6 +105,5 @@ def choose(evidence: Evidence, fits: list[Fit]) -> Choice:
 
 
 def _farthest_mm(evidence: Evidence, fit: Fit, others: list[Fit]) -> float:
-    return max(
-        (fit.pose.seen_apart_mm(other.pose, evidence.body_mm) for other in others), default=0.0
-    )
+    apart_mm = (fit.pose.seen_apart_mm(other.pose, evidence.body_mm) for other in others)
+    return max(apart_mm, default=0.0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from fmtct.core.errors import InputError
 from fmtct.registration.geometry.camera import UncalibratedCamera
@@ -26,9 +27,8 @@ Mistake = tuple[Evidence, str, str]
 
 def diagnose(evidence: Evidence, symptom: str) -> InputError:
     """The error for frames that contradict the scan's description, and that no mix-up explains."""
-    measured = len(evidence.spots) + len(evidence.edges)
-    guess = WRONG_CLICK if len(evidence.clicks) <= FEW_CLICKS and not measured else WRONG_CT
-    cause, remedy = _likeliest(_foreign_parts(evidence), 0, 0) or guess
+    few = len(evidence.clicks) <= FEW_CLICKS and not evidence.is_measured
+    cause, remedy = _likeliest(_foreign_parts(evidence), 0, 0) or (WRONG_CLICK if few else WRONG_CT)
     return InputError(f"no pose fits: {symptom}. Likely cause: {cause}", remedy)
 
 
@@ -70,58 +70,32 @@ def _mix_ups(evidence: Evidence) -> Iterator[Mistake]:
     reversed_turn = _staged(evidence, -1, 1)
     yield reversed_turn, "the rotation is reversed", "Negate each angle_deg"
     for axis, flip in enumerate(("horizontal", "vertical")):
-        remedy = (
-            "Remove camera.flip" if evidence.rig.device.flip == flip else f"Set camera.flip: {flip}"
-        )
-        yield (
-            _mirrored(evidence, axis, "clicks", "spots", "edges"),
-            "the frames are mirrored",
-            remedy,
-        )
-        if len(evidence.clicks) and len(evidence.spots) + len(evidence.edges):
+        mirrored, stated = partial(_mirrored, evidence, axis), evidence.rig.device.flip == flip
+        remedy = "Remove camera.flip" if stated else f"Set camera.flip: {flip}"
+        yield mirrored("clicks", "spots", "edges"), "the frames are mirrored", remedy
+        if evidence.clicks and evidence.is_measured:
             cause = "the frames are mirrored, but not the clicks"
-            yield (
-                _mirrored(evidence, axis, "spots", "edges"),
-                cause,
-                f"{remedy}, and click on the stored frames",
-            )
-            cause = f"the clicks are mirrored in {'uv'[axis]}"
-            yield (
-                _mirrored(evidence, axis, "clicks"),
-                cause,
-                "Count u and v from the stored frame's top left corner",
-            )
+            yield mirrored("spots", "edges"), cause, f"{remedy}, and click on the stored frames"
+            remedy = "Count u and v from the stored frame's top left corner"
+            yield mirrored("clicks"), f"the clicks are mirrored in {'uv'[axis]}", remedy
     if any(position.lift_mm for position in evidence.rig.positions):
         yield _staged(evidence, 1, -1), "the lift is reversed", "Negate each lift_mm"
-        yield (
-            _staged(evidence, -1, -1),
-            "both the rotation and the lift are reversed",
-            "Negate both, or camera.up",
-        )
+        cause = "both the rotation and the lift are reversed"
+        yield _staged(evidence, -1, -1), cause, "Negate both, or camera.up"
     cause = "the CT is mirrored, or else the frames are and the rotation is reversed"
-    yield (
-        _mirrored(reversed_turn, 0, "clicks", "spots", "edges"),
-        cause,
-        "Check the order of the CT's slices",
-    )
+    remedy = "Check the order of the CT's slices"
+    yield _mirrored(reversed_turn, 0, "clicks", "spots", "edges"), cause, remedy
 
 
 def _foreign_parts(evidence: Evidence) -> Iterator[Mistake]:
     """Inputs that may belong to another scan, where the rest can do without them."""
-    white_light = len(evidence.spots) + len(evidence.edges) > 0
-    if evidence.given_pose and (white_light or len(evidence.clicks) >= LEAST_CLICKS):
-        yield (
-            replace(evidence, given_pose=None),
-            "ct_to_stage is not this scan's",
-            "Remove it, and the pose is found",
-        )
-    if len(evidence.clicks) and white_light:
+    if evidence.given_pose and (evidence.is_measured or len(evidence.clicks) >= LEAST_CLICKS):
+        remedy = "Remove it, and the pose is found"
+        yield replace(evidence, given_pose=None), "ct_to_stage is not this scan's", remedy
+    if evidence.clicks and evidence.is_measured:
         cause = "the landmarks are not this scan's, or their names or views are mixed up"
-        yield (
-            replace(evidence, clicks=evidence.clicks[:0]),
-            cause,
-            "Correct them, or remove `landmarks`",
-        )
+        remedy = "Correct them, or remove `landmarks`"
+        yield replace(evidence, clicks=evidence.clicks[:0]), cause, remedy
 
 
 def _staged(evidence: Evidence, turn_sign: int, lift_sign: int) -> Evidence:

@@ -15,11 +15,11 @@ from fmtct.registration.geometry.images import (
 )
 from fmtct.registration.geometry.rig import Edges
 
-WORKING_PIXEL_MM = 0.2
-EDGE_SPACING_MM = 1.3
+WORKING_PIXEL_MM = 0.2  # finer frames are binned towards this
+EDGE_SPACING_MM = 1.3  # between the points that are kept of an outline
 SHORTEST_EDGE_MM = 2.5  # shorter ones are markers, specks and noise
 STRAIGHT_MM = 18.0  # a mouse is seldom straight for so long, and a rod or a bed is
-NEARBY_MM = 2.5
+NEARBY_MM = 2.5  # how far from tape the skin's glow is looked for
 LINE_WIDTH_PX, LINE_STEP_RAD, LINE_STEPS = 0.5, np.radians(0.25), 20
 LEAST_WHITE_RISE, LEAST_GLOW_RISE = 0.7, 1.0  # in the logarithm of the contrast
 
@@ -45,6 +45,7 @@ def find_edges(frame: np.ndarray, pixel_mm: float, view: int = 0, glowing: bool 
     drawn[pixels[:, 1], pixels[:, 0]] = 1
     chains = cv2.connectedComponents(drawn)[1][pixels[:, 1], pixels[:, 0]]
     long = np.flatnonzero(np.bincount(chains)[chains] * size_mm > SHORTEST_EDGE_MM)
+    # Each chain keeps one pixel in each cell of a coarse grid.
     cells = pixels[long] // max(1, round(EDGE_SPACING_MM / size_mm))
     chosen = long[np.unique(np.c_[cells, chains[long]] @ [1, 2**14, 2**28], return_index=True)[1]]
     pixels, inward = pixels[chosen], inward[chosen]

@@ -79,6 +79,7 @@ def elastic_modes(anatomy: Anatomy) -> Modes:
     width_mm = WIDTH * gap_mm
     basis = _basis(nodes, centres, width_mm)
     mass = basis[inside].T @ basis[inside] / len(body)
+    # With M = Uᵀ U, the problem K w = k M w is an ordinary one in U w.
     whitening = linalg.inv(linalg.cholesky(mass + 1e-13 * np.eye(len(mass))))
     slopes = _slopes(body, centres, width_mm, basis[inside]).reshape(-1, len(mass)) @ whitening
     shear = 1 + BONE_STIFFNESS * _bone_shares(anatomy, grid).ravel()[inside]
@@ -86,9 +87,8 @@ def elastic_modes(anatomy: Anatomy) -> Modes:
     # The ridge keeps Gaussians from cancelling in the body and growing outside it.
     gaussians = whitening[: len(centres)]
     stiffness += np.kron(RIDGE * len(body) * np.eye(3), gaussians.T @ gaussians)
-    stiffnesses, vectors = (
-        part[..., RIGID_MODES:][..., :MODES] for part in np.linalg.eigh(stiffness)
-    )
+    softest = slice(RIGID_MODES, RIGID_MODES + MODES)
+    stiffnesses, vectors = (part[..., softest] for part in np.linalg.eigh(stiffness))
 
     uniform = _uniform_strains(basis[inside].mean(0), mass)
     weights = np.concatenate([uniform, whitening @ vectors.reshape(3, len(mass), -1)], -1)

@@ -20,6 +20,7 @@ from fmtct.registration.pose.spots import find_spots
 USUAL_MARKER_RADIUS_MM = 0.5
 LEAST_POINTS, LEAST_CLICKS = 3, 4  # three clicks fit several poses exactly
 THINNED_EDGES = 300
+BODY_POINTS_ACROSS = 12  # the side of the grid that `body_mm` is taken from
 LEAST_EDGES = 15  # in each white-light frame, on average: with fewer the glow is tried too
 LEAST_BREADTH_MM = 0.75  # RMS distance of the landmarks from their common line
 LANDMARK_OFF_SKIN_MM = 1.2  # in the median. A marker's centre is half as far off
@@ -61,6 +62,15 @@ class Evidence:
         """With only enough of the outline for a rough fit."""
         return replace(self, edges=self.edges[:: 1 + len(self.edges) // THINNED_EDGES])
 
+    def is_by_hand(self, kind: str) -> bool:
+        """Whether a person placed this kind of evidence, which is then less exact."""
+        return kind == "clicks" or (kind == "markers" and self.markers_by_hand)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether there is more than named clicks: spots, or an outline."""
+        return bool(self.spots or self.edges)
+
     @cached_property
     def centre_mm(self) -> np.ndarray:
         return self.body_mm.mean(0)
@@ -69,6 +79,11 @@ class Evidence:
     def radius_mm(self) -> float:
         """The body's RMS distance from its centre, which turns an angle into a length."""
         return float(np.sqrt(self.body_mm.var(0).sum()))
+
+    @property
+    def levers_mm(self) -> np.ndarray:
+        """About how far one unit of each number of a `Rigid.nudged` step moves the body, (6,)."""
+        return np.repeat([self.radius_mm, 1], 3)
 
 
 def gather(
@@ -82,9 +97,8 @@ def gather(
 ) -> Evidence:
     """Measure the frames, and pair the clicks with their CT points, which must be fit to serve."""
     if given_pose and isinstance(camera, UncalibratedCamera):
-        raise InputError(
-            "ct_to_stage needs a calibrated camera", "Remove it, or run `fmtct calibrate`"
-        )
+        remedy = "Remove it, or run `fmtct calibrate`"
+        raise InputError("ct_to_stage needs a calibrated camera", remedy)
     merged = _by_position(views)
     positions = [view.position for view in merged]
     places = {view.index: positions.index(view.position) for view in views}
@@ -112,23 +126,22 @@ def gather(
     # Without CT points the clicks' names say nothing, but they still show where markers are.
     clicks_as_spots = not named and len(spots) < len(clicked) / 2
     spots = clicked if clicks_as_spots else spots
-    skin = anatomy.skin_distance
-    stride = max(1, round(skin.values.size ** (1 / 3) / 12))
+    stride = max(1, round(anatomy.skin_distance.values.size ** (1 / 3) / BODY_POINTS_ACROSS))
     return Evidence(
-        anatomy,
-        Rig.as_described(camera, positions),
-        merged,
-        clicked[: len(named)],
-        tuple(named),
-        targets,
-        landmarks,
-        spots if len(markers) else Pixels(),
-        markers,
-        clicks_as_spots or not found,
-        edges,
-        given_pose,
-        skin.position_mm(np.argwhere(skin.values[::stride, ::stride, ::stride] < 0) * stride),
-        cache(partial(elastic_modes, anatomy)),
+        anatomy=anatomy,
+        rig=Rig.as_described(camera, positions),
+        views=merged,
+        clicks=clicked if named else Pixels(),
+        named_clicks=tuple(named),
+        click_targets=targets,
+        landmarks_mm=landmarks,
+        spots=spots if len(markers) else Pixels(),
+        markers_mm=markers,
+        markers_by_hand=clicks_as_spots or not found,
+        edges=edges,
+        given_pose=given_pose,
+        body_mm=anatomy.inside_points_mm(stride),
+        find_modes=cache(partial(elastic_modes, anatomy)),
     )
 
 

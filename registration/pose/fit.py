@@ -6,18 +6,18 @@ import numpy as np
 from scipy import linalg, sparse
 
 from fmtct.registration.geometry.rig import ANGLES
+from fmtct.registration.geometry.transforms import nudge_jacobian
 from fmtct.registration.pose.evidence import Evidence
 from fmtct.registration.pose.gaps import Gaps, Pose, all_gaps
 from fmtct.registration.pose.posture import Posture
 
-SETTLED_MM = {"rigid": 0.003, "elastic": 0.02}
+RIGID_SETTLED_MM, ELASTIC_SETTLED_MM = 0.003, 0.02  # a smaller step ends the fit
 FINE_TOLERANCE_MM = 0.05  # below the noise, so that the weights are final
 OUTLIER_SIGMAS = 3.5  # a gap of this size has a quarter of the weight
 CLICK_REACH_MM = 1.0  # or a false edge could bend the body away from a good click
-SWELLING_SPREAD_MM = 0.1
-OFF_AXIS_SPREAD_MM = 10.0
-GIVEN_POSE_SPREAD_MM = 0.3
-FIRST_SAG_MM, LEAST_SAG_MM = 1.5, 0.02
+# Standard deviations of the priors.
+SWELLING_SPREAD_MM, OFF_AXIS_SPREAD_MM, GIVEN_POSE_SPREAD_MM = 0.1, 10.0, 0.3
+FIRST_SAG_MM, LEAST_SAG_MM = 1.5, 0.02  # of the modes: at the start, and once learned
 LEAST_FAMILY_SHARE = 0.25  # of the largest family of modes: a body that moves does so in all ways
 # Standard deviations that no residual can talk down, since a fit to few points leaves almost none:
 # of one sight in a frame, and of its target's place in the CT.
@@ -63,38 +63,33 @@ def refine(
 ) -> Fit:
     """The best pose near `start`. Gaps lose weight beyond a tolerance that shrinks to the noise.
 
-    An `elastic` fit also learns how much the body sags, by MacKay's re-estimation of a prior.
+    An `elastic` fit bends the body too, and learns how much it sags.
     """
     pose = replace(start, amplitudes=np.zeros(len(evidence.modes))) if elastic else start
-    rig, sag_mm = (
-        _rig_columns(pose),
-        np.full(len(pose.amplitudes), min(FIRST_SAG_MM, tolerance_mm / 2)),
-    )
+    rig = _rig_columns(pose)
+    sag_mm = np.full(len(pose.amplitudes), min(FIRST_SAG_MM, tolerance_mm / 2))
+    settled_mm = ELASTIC_SETTLED_MM if elastic else RIGID_SETTLED_MM
     for left in reversed(range(max_steps)):
         gaps = all_gaps(evidence, pose)
         normal = _prior_equations(evidence, pose, sag_mm)
-        for kind in filter(gaps.get, gaps):
-            normal += _normal_equations(evidence, pose, kind, gaps[kind], tolerance_mm)
+        for kind, own in gaps.items():
+            if len(own):
+                normal += _normal_equations(evidence, pose, kind, own, tolerance_mm)
         information = normal[:-1, :-1]
         root = linalg.cholesky(information, check_finite=False)
         step = linalg.cho_solve((root, False), -normal[:-1, -1])
         flexing = step[rig.stop :]
         moved_mm = np.linalg.norm(step[:3]) * evidence.radius_mm + np.linalg.norm(step[3:6])
         moved_mm += np.linalg.norm(flexing * evidence.modes.sizes) if elastic else 0
-        fine = tolerance_mm < FINE_TOLERANCE_MM
-        if not left or (fine and moved_mm < SETTLED_MM["elastic" if elastic else "rigid"]):
+        if not left or (tolerance_mm < FINE_TOLERANCE_MM and moved_mm < settled_mm):
             break
         amplitudes, posture = pose.amplitudes + flexing, pose.posture
         if elastic:
             posture = Posture.of_shifts(evidence.modes.shifts_mm(amplitudes), evidence.body_mm)
+        if elastic and tolerance_mm < FIRST_SAG_MM:
             # The modes come last, so their covariance needs only the factor's last block.
             variances = (linalg.lapack.dtrtri(root[rig.stop :, rig.stop :])[0] ** 2).sum(1)
-            families = evidence.modes.families
-            measured = np.maximum(np.bincount(families, 1 - variances / sag_mm**2), 1)
-            if tolerance_mm < FIRST_SAG_MM:
-                sizes_mm = np.sqrt(np.bincount(families, amplitudes**2) / measured)
-                least_mm = max(LEAST_FAMILY_SHARE * sizes_mm.max(), LEAST_SAG_MM)
-                sag_mm = np.maximum(sizes_mm, least_mm)[families]
+            sag_mm = _learned_sag_mm(evidence.modes.families, amplitudes, variances, sag_mm)
         pose = Pose(
             pose.ct_to_stage.nudged(step[RIGID], evidence.centre_mm),
             pose.rig.nudged(step[rig]),
@@ -111,9 +106,13 @@ def noise_mm(kind: str, gaps: Gaps, pixel_mm: float) -> float:
     return max(gaps.scatter_mm, LEAST_NOISE_PX[kind] * pixel_mm)
 
 
-def gap_jacobian(points_mm: np.ndarray, axes: np.ndarray, pivot_mm: np.ndarray) -> np.ndarray:
-    """How gaps along `axes` at points, both (..., 3), change with `Rigid.nudged`, (..., 6)."""
-    return -np.concatenate([np.cross(points_mm - pivot_mm, axes), axes], -1)
+def _learned_sag_mm(
+    families: np.ndarray, amplitudes: np.ndarray, variances: np.ndarray, sag_mm: np.ndarray
+) -> np.ndarray:
+    """MacKay's update of the prior's width s in each family: s² ← Σ a² / Σ (1 - var(a) / s²)."""
+    measured = np.maximum(np.bincount(families, 1 - variances / sag_mm**2), 1)
+    sizes_mm = np.sqrt(np.bincount(families, amplitudes**2) / measured)
+    return np.maximum(sizes_mm, max(LEAST_FAMILY_SHARE * sizes_mm.max(), LEAST_SAG_MM))[families]
 
 
 def _rig_columns(pose: Pose) -> slice:
@@ -126,7 +125,7 @@ def _normal_equations(
     """[J, r]ᵀ C⁻¹ [J, r] for one kind of gaps r, with the Jacobian J."""
     to_stage, elastic = pose.ct_to_stage, len(pose.amplitudes) > 0
     columns = [
-        gap_jacobian(gaps.nearest_mm[:, None], gaps.axes, evidence.centre_mm),
+        -nudge_jacobian(gaps.nearest_mm[:, None], gaps.axes, evidence.centre_mm),
         np.full((*gaps.components_mm.shape, 1), -float(kind == "silhouettes")),
         pose.rig.ray_jacobian(
             to_stage.apply(gaps.nearest_mm), to_stage.turn(gaps.axes), gaps.pixels.views
@@ -136,8 +135,7 @@ def _normal_equations(
     ]
     # What a rigid fit leaves counts as noise. What an elastic fit leaves is for it to close.
     least_mm = max(tolerance_mm / OUTLIER_SIGMAS, 0 if elastic else gaps.scatter_mm)
-    by_hand = kind == "clicks" or (kind == "markers" and evidence.markers_by_hand)
-    target_mm = max(LEAST_TARGET_MM["clicks" if by_hand else kind], least_mm)
+    target_mm = max(LEAST_TARGET_MM["clicks" if evidence.is_by_hand(kind) else kind], least_mm)
     sight_mm = max(noise_mm(kind, gaps, pose.rig.device.pixel_mm), least_mm)
     limit_mm = OUTLIER_SIGMAS * max(sight_mm, target_mm)
     if elastic and kind == "clicks":
@@ -170,9 +168,9 @@ def _prior_equations(evidence: Evidence, pose: Pose, sag_mm: np.ndarray) -> np.n
     spreads = np.r_[np.full(3, 1.0), np.full(3, 100.0), SWELLING_SPREAD_MM, rig_spreads, sag_mm]
     strayed = np.r_[np.zeros(6), pose.swelling_mm, pose.rig.offsets, pose.amplitudes]
     if evidence.given_pose:
-        spreads[RIGID] = GIVEN_POSE_SPREAD_MM / np.repeat([evidence.radius_mm, 1], 3)
+        spreads[RIGID] = GIVEN_POSE_SPREAD_MM / evidence.levers_mm
         strayed[RIGID] = evidence.given_pose.step_to(pose.ct_to_stage, evidence.centre_mm)
-    near_axis = np.zeros((2, len(spreads) + 1))
+    near_axis = np.zeros((2, len(spreads) + 1))  # [J, r] of the body's centre in the stage's x, y
     near_axis[:, 3:6] = pose.ct_to_stage.rotation[:2]
     near_axis[:, -1] = pose.ct_to_stage.apply(evidence.centre_mm)[:2]
     normal = near_axis.T @ near_axis / OFF_AXIS_SPREAD_MM**2

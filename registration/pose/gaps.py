@@ -8,7 +8,7 @@ import numpy as np
 from fmtct.registration.geometry.images import MAD_TO_SIGMA
 from fmtct.registration.geometry.rays import closest_approach, skin_normals
 from fmtct.registration.geometry.rig import Pixels, Rig
-from fmtct.registration.geometry.transforms import Rigid, across, unit
+from fmtct.registration.geometry.transforms import Rigid, across, square_to, unit
 from fmtct.registration.pose.evidence import Evidence
 from fmtct.registration.pose.posture import Posture
 
@@ -41,9 +41,8 @@ class Pose:
 
     def lines_of_sight(self, views: np.ndarray) -> np.ndarray:
         """The direction through the middle of these views' frames, (n, 3), in the seen body."""
-        return self.rays(Pixels(np.tile(self.rig.device.shape[::-1], (len(views), 1)) / 2, views))[
-            1
-        ]
+        middles = np.tile(self.rig.device.shape[::-1], (len(views), 1)) / 2
+        return self.rays(Pixels(middles, views))[1]
 
     def project(self, points_mm: np.ndarray, views: np.ndarray) -> np.ndarray:
         """CT points, (..., 3), to their pixels in the views (...)."""
@@ -100,22 +99,18 @@ def all_gaps(evidence: Evidence, pose: Pose) -> dict[str, Gaps]:
 
 
 def _click_gaps(evidence: Evidence, pose: Pose) -> Gaps:
-    rays = pose.rays(evidence.clicks)
-    return _point_gaps(
-        evidence, pose, evidence.clicks, *rays, evidence.landmarks_mm, evidence.click_targets
-    )
+    clicks, targets = evidence.clicks, evidence.click_targets
+    return _point_gaps(evidence, pose, clicks, pose.rays(clicks), evidence.landmarks_mm, targets)
 
 
 def _marker_gaps(evidence: Evidence, pose: Pose) -> Gaps:
     """Each spot goes to the nearest marker that faces the camera."""
     markers = evidence.markers_mm
-    origins, directions = pose.rays(evidence.spots)
+    origins, directions = rays = pose.rays(evidence.spots)
     misses = squared_misses(origins, directions, pose.posture.to_seen(markers))
     normals = skin_normals(evidence.anatomy.skin_distance, markers)
     misses[directions @ normals.T > HIDDEN_COSINE] = np.inf
-    gaps = _point_gaps(
-        evidence, pose, evidence.spots, origins, directions, markers, misses.argmin(1)
-    )
+    gaps = _point_gaps(evidence, pose, evidence.spots, rays, markers, misses.argmin(1))
     return gaps[misses.min(1) < REACH_MM**2]
 
 
@@ -123,6 +118,7 @@ def squared_misses(
     origins_mm: np.ndarray, directions: np.ndarray, points_mm: np.ndarray
 ) -> np.ndarray:
     """The squared distance of each line, (..., 3), from each point, (k, 3). Gives (..., k)."""
+    # |p - f|² - (p · d)², with f the line's nearest point to the origin and d its direction.
     feet = origins_mm - np.vecdot(origins_mm, directions)[..., None] * directions
     squares = np.vecdot(feet, feet)[..., None] + np.vecdot(points_mm, points_mm)
     return squares - 2 * feet @ points_mm.T - (directions @ points_mm.T) ** 2
@@ -132,11 +128,11 @@ def _point_gaps(
     evidence: Evidence,
     pose: Pose,
     pixels: Pixels,
-    origins_mm: np.ndarray,
-    directions: np.ndarray,
+    rays: tuple[np.ndarray, np.ndarray],
     points_mm: np.ndarray,
     targets: np.ndarray,
 ) -> Gaps:
+    origins_mm, directions = rays
     seen = pose.posture.to_seen(points_mm)[targets]
     nearest = origins_mm + np.vecdot(seen - origins_mm, directions)[:, None] * directions
     normals = skin_normals(evidence.anatomy.skin_distance, points_mm)[targets]
@@ -149,17 +145,15 @@ def _edge_gaps(evidence: Evidence, pose: Pose) -> Gaps:
     """The line of sight through an edge should graze the skin, where the skin runs the same way."""
     skin, edges, posture = evidence.anatomy.skin_distance, evidence.edges, pose.posture
     origins, directions = pose.rays(edges)
-    distances, depths = closest_approach(
-        skin, origins, directions, None if posture.is_rigid else posture.returns_mm
-    )
+    returns_mm = None if posture.is_rigid else posture.returns_mm
+    distances, depths = closest_approach(skin, origins, directions, returns_mm)
     near = np.abs(distances) < REACH_MM
     edges, directions, distances = edges[near], directions[near], distances[near, None]
     nearest = origins[near] + depths[near, None] * directions
     in_ct = posture.to_ct(nearest)
     ct_normals = skin_normals(skin, in_ct)
     in_ct = in_ct - distances * ct_normals
-    normals = posture.seen_normals(nearest, ct_normals)
-    normals = unit(normals - np.vecdot(normals, directions)[:, None] * directions)
+    normals = square_to(posture.seen_normals(nearest, ct_normals), directions)
     outward = unit(pose.rays(Pixels(edges.uv + edges.outward, edges.views))[1] - directions)
 
     low, high = skin.bounds_mm

@@ -11,8 +11,8 @@ from fmtct.registration.pose.gaps import Gaps
 
 SHOWN_MM, SHOWN_PX = 0.09, 0.25  # smaller gaps are within the accuracy of the CT and the frames
 HAND_PLACED_MM = 0.25  # how far a landmark in the CT may be from the point that was clicked
-LEAST_OF_PLACE = {"clicks": 2, "markers": 1, "silhouettes": 5}
-LEAST_OF_VIEW = 3
+# How many gaps it takes to judge one place on the body, and one view.
+LEAST_OF_PLACE, LEAST_OF_VIEW = {"clicks": 2, "markers": 1, "silhouettes": 5}, 3
 DECISIVE_POINTS = 6
 PLACE_QUANTILE = 0.9  # not the worst place: one marker may have slipped, or one fold be wrong
 SHIFT_TOLERANCES_MM = (1.0, 0.5, 0.3, 0.2)
@@ -60,7 +60,7 @@ def _telling_gaps(evidence: Evidence, fit: Fit) -> Iterator[tuple[str, Gaps, flo
     pixel_mm = fit.pose.rig.device.pixel_mm
     for kind in filter(fit.gaps.get, ("markers", "clicks", "silhouettes")):
         gaps = fit.gaps[kind]
-        if kind == "clicks" or (kind == "markers" and evidence.markers_by_hand):
+        if evidence.is_by_hand(kind):
             noise = min(noise_mm("clicks", gaps, pixel_mm), pixel_mm)
             yield kind, gaps, noise, HAND_PLACED_MM
         else:

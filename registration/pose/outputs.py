@@ -7,7 +7,7 @@ import numpy as np
 
 from fmtct.core.volume import Volume
 from fmtct.registration.geometry.camera import Camera
-from fmtct.registration.geometry.transforms import Rigid, StagePosition
+from fmtct.registration.geometry.transforms import Rigid, StagePosition, nudge_jacobian
 from fmtct.registration.pose.posture import Posture, sample_vectors
 
 
@@ -86,6 +86,6 @@ class Registration:
             rows = (grid.holding(grid.values[..., row, :]) for row in range(3))
             fitted = np.array([sample_vectors(row, point_mm) for row in rows])
         else:
-            jacobian = np.hstack([np.cross(np.eye(3), point_mm - self.pivot_mm).T, np.eye(3)])
+            jacobian = nudge_jacobian(point_mm, np.eye(3), self.pivot_mm)
             fitted = jacobian @ self.covariance @ jacobian.T
         return fitted + self.unresolved_mm**2 * np.eye(3)

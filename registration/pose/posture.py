@@ -48,9 +48,9 @@ class Posture:
 
     def to_ct(self, points_mm: np.ndarray) -> np.ndarray:
         """Points of the seen body, (..., 3), to their places in the CT."""
-        return (
-            points_mm if self.is_rigid else points_mm + sample_vectors(self.returns_mm, points_mm)
-        )
+        if self.is_rigid:
+            return points_mm
+        return points_mm + sample_vectors(self.returns_mm, points_mm)
 
     def strain(self, body_mm: np.ndarray) -> tuple[float, float]:
         """The mean change of volume at CT points, (n, 3), and the RMS norm of Green's strain."""

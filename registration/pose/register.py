@@ -10,11 +10,10 @@ from fmtct.core.volume import Volume
 from fmtct.registration.anatomy.model import Anatomy
 from fmtct.registration.geometry.camera import Camera, UncalibratedCamera
 from fmtct.registration.geometry.rig import ANGLES
-from fmtct.registration.geometry.transforms import Rigid
+from fmtct.registration.geometry.transforms import Rigid, nudge_jacobian
 from fmtct.registration.pose import checks
 from fmtct.registration.pose.diagnosis import WRONG_CLICK, diagnose
 from fmtct.registration.pose.evidence import LEAST_CLICKS, Evidence, gather
-from fmtct.registration.pose.fit import gap_jacobian
 from fmtct.registration.pose.holder import absent_holder
 from fmtct.registration.pose.inputs import Click, StageView
 from fmtct.registration.pose.motion import between_views_mm
@@ -62,18 +61,31 @@ def register(
         slid_mm = apart_mm if apart_mm > SLID_MM else 0.0
         if apart_mm < GIVEN_POSE_MM and pose.posture.is_rigid:
             pose, kinds = replace(pose, ct_to_stage=given_pose), ("ct_to_stage",)
-            covariance = np.diag(np.repeat([evidence.radius_mm, 1], 3) ** -2) * GIVEN_POSE_MM**2 / 5
+            # A turn moves a point along two axes and a shift along three, which share the error.
+            covariance = np.diag(evidence.levers_mm**-2) * GIVEN_POSE_MM**2 / 5
 
     landmarks = tuple(checks.landmark_residuals(evidence, fit))
     if kinds == ("clicks",) and sum(not click.rejected for click in landmarks) < LEAST_CLICKS:
         raise InputError(*WRONG_CLICK)
+    rigid_mm = _spread_mm(evidence, covariance[:6, :6])
+    if rigid_mm > TOO_LOOSE_MM:
+        raise InputError(
+            f"the pose is ambiguous: the frames fix it only to {rigid_mm:.0f} mm",
+            "Give more landmarks, spread over the subject, or white-light frames",
+        )
+
     strays = stray_views(fit)
     restless_mm = between_views_mm(evidence, fit, strays)
+    verdicts = (
+        checks.pose_check(fit, choice.symmetric, rigid_mm, dropped),
+        *checks.click_checks(landmarks, camera.pixel_mm),
+        checks.motion_check(evidence, fit, slid_mm, restless_mm, _spread_mm(evidence, covariance)),
+    )
     sag_mm, swollen_mm = pose.posture.rms_mm, max(abs(pose.swelling_mm) - LIT_EDGE_MM, 0)
     inner_mm = np.hypot(INNER_SHARE * sag_mm, INNER_MM) if sag_mm else 0.0
     angles_deg = np.degrees(pose.rig.offsets[ANGLES]).tolist()
     stray_positions = [pose.rig.positions[place] for place in strays]
-    registration = Registration(
+    return Registration(
         pose.ct_to_stage,
         pose.rig.camera,
         pose.rig.calibrated,
@@ -82,7 +94,7 @@ def register(
         covariance[:6, :6],
         motion_mm=float(np.linalg.norm([sag_mm, slid_mm, restless_mm])),
         landmarks=landmarks,
-        checks=(),
+        checks=verdicts,
         posture=pose.posture,
         corrections=tuple(checks.corrections(evidence, fit)),
         angle_offsets_deg=dict(zip(pose.rig.positions, angles_deg, strict=True)),
@@ -91,24 +103,12 @@ def register(
         absent_holder=absent_holder(evidence, pose),
         stray_views=tuple(view.index for view in views if view.position in stray_positions),
     )
-    rigid_mm = _spread_mm(evidence, covariance[:6, :6])
-    if rigid_mm > TOO_LOOSE_MM:
-        raise InputError(
-            f"the pose is ambiguous: the frames fix it only to {rigid_mm:.0f} mm",
-            "Give more landmarks, spread over the subject, or white-light frames",
-        )
-    verdicts = (
-        checks.pose_check(fit, choice.symmetric, rigid_mm, dropped),
-        *checks.click_checks(landmarks, camera.pixel_mm),
-        checks.motion_check(evidence, fit, slid_mm, restless_mm, _spread_mm(evidence, covariance)),
-    )
-    return replace(registration, checks=verdicts)
 
 
 def _covariances(evidence: Evidence, points_mm: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """Of where CT points, (n, 3), were seen, (n, 3, 3), from `Fit.body_covariance`."""
     axes = np.broadcast_to(np.eye(3), (len(points_mm), 3, 3))
-    jacobian = -gap_jacobian(points_mm[:, None], axes, evidence.centre_mm)
+    jacobian = nudge_jacobian(points_mm[:, None], axes, evidence.centre_mm)
     if len(covariance) > 6:
         jacobian = np.concatenate([jacobian, evidence.modes.along(points_mm, axes)], -1)
     spread = jacobian.reshape(-1, len(covariance)) @ covariance

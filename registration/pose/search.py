@@ -8,13 +8,19 @@ from scipy.spatial.transform import Rotation
 
 from fmtct.registration.geometry.rays import closest_approach, skin_normals
 from fmtct.registration.geometry.rig import Pixels
-from fmtct.registration.geometry.transforms import Rigid, across, aligning_poses, unit
+from fmtct.registration.geometry.transforms import (
+    Rigid,
+    across,
+    aligning_poses,
+    nudge_jacobian,
+    square_to,
+    unit,
+)
 from fmtct.registration.pose.evidence import Evidence
-from fmtct.registration.pose.fit import gap_jacobian
 from fmtct.registration.pose.gaps import HIDDEN_COSINE, Pose, squared_misses
 
 MAX_STARTS = 8
-DISTINCT_MM = 2.5
+DISTINCT_MM = 2.5  # RMS over the body: starts that lie closer are one
 RIVAL_AGREEMENT = 0.75  # of the best start's
 DEPTHS_MM = np.arange(-24, 24.1, 2.0)  # tried along a line of sight, from the rotation axis
 TRIANGLE_SLACK_MM = 1.5
@@ -71,15 +77,13 @@ def poses_from_outline(evidence: Evidence) -> Iterator[Pose]:
     origins, directions = evidence.rig.rays(edges)
     middle_z = np.mean(origins[:, 2] + _axis_depths(origins) * directions[:, 2])
     places = [np.array([0, 0, middle_z + shift]) for shift in OUTLINE_SHIFTS_MM]
-    poses = np.array(
-        [np.c_[turn, place - turn @ evidence.centre_mm] for turn, place in product(turns, places)]
-    )
+    centre = evidence.centre_mm
+    poses = np.array([np.c_[turn, place - turn @ centre] for turn, place in product(turns, places)])
 
     def measure(origins: np.ndarray, directions: np.ndarray) -> tuple:
         gaps, depths = closest_approach(skin, origins, directions)
         nearest = origins + np.nan_to_num(depths)[..., None] * directions
-        normals = skin_normals(skin, nearest)
-        normals = unit(normals - np.vecdot(normals, directions)[..., None] * directions)
+        normals = square_to(skin_normals(skin, nearest), directions)
         return nearest, normals[..., None, :], gaps[..., None]
 
     yield from _search(evidence, poses, edges, measure, OUTLINE_ROUNDS)
@@ -124,7 +128,7 @@ def _step(
     rotations, shifts, centre = poses[..., :3], poses[..., 3:], evidence.centre_mm[:, None]
     nearest, axes, gaps = measure((origins_mm - shifts.mT) @ rotations, directions @ rotations)
     trust = np.nan_to_num(1 / (1 + (gaps**2).sum(-1, keepdims=True) / tolerance_mm**2))
-    jacobian = gap_jacobian(nearest[:, :, None], axes, evidence.centre_mm) * trust[..., None]
+    jacobian = -nudge_jacobian(nearest[:, :, None], axes, evidence.centre_mm) * trust[..., None]
     jacobian = jacobian.reshape(len(poses), -1, 6)
     residuals = (trust * np.nan_to_num(gaps)).reshape(len(poses), -1, 1)
     damping = np.diag(np.repeat([10.0, 0.1], 3))
@@ -210,6 +214,7 @@ def _corners_on_rays(
 
 
 def _axis_depths(origins_mm: np.ndarray) -> np.ndarray:
+    """How far the rays' origins, (..., 3), lie from the rotation axis."""
     return np.hypot(origins_mm[..., 0], origins_mm[..., 1])
 
 

@@ -20,7 +20,7 @@ def posed(anatomy: Anatomy, registration: Registration) -> Anatomy:
     if posture.is_rigid and not absent:
         return anatomy
     skin, clutter, holder = anatomy.skin_distance, anatomy.clutter, holder_of(anatomy)
-    widths = _spread_voxels(skin, posture)
+    widths = _spread_voxels(anatomy, posture)
 
     def widened(values: np.ndarray) -> Volume:
         origin_mm = skin.position_mm(-widths[:, 0])
@@ -38,10 +38,9 @@ def posed(anatomy: Anatomy, registration: Registration) -> Anatomy:
     )
 
 
-def _spread_voxels(skin: Volume, posture: Posture) -> np.ndarray:
+def _spread_voxels(anatomy: Anatomy, posture: Posture) -> np.ndarray:
     """How far the body's box has grown at each face, (3, 2). Nothing is known past a cut face."""
-    stride = 5
-    body = skin.position_mm(np.argwhere(skin.values[::stride, ::stride, ::stride] < 0) * stride)
+    skin, body = anatomy.skin_distance, anatomy.inside_points_mm(stride=5)
     seen = posture.to_seen(body)
     grown_mm = np.c_[body.min(0) - seen.min(0), seen.max(0) - body.max(0)]
     whole = [[skin.values.take(end, axis).min() > 0 for end in (0, -1)] for axis in range(3)]

@@ -8,6 +8,8 @@ from fmtct.registration.geometry.images import log_glow, steepest_rise, unbinned
 
 MARKER_RADIUS_PIXELS = 2.2  # binning stops here, as a smaller disc has no core
 RIM_POINTS = 24
+LIKELY_RIM, CLEAR_RIM = 0.4, 0.7  # the share of them that must step up: while fitting, and after
+MOST_UNEVENNESS, RADIUS_SLACK = 0.08, 0.4  # as shares of the radius
 LEAST_CONTRAST = 0.2  # of a marker, as a share of the frame's range
 GLOW_RANGE = 2.5  # the logarithm of the ratio that counts as a glowing frame's range
 
@@ -41,6 +43,7 @@ def _dark_spots(image: np.ndarray, radius: float) -> np.ndarray:
     peaks = np.argwhere(is_peak)[:, ::-1]
     angles = np.linspace(0, 2 * np.pi, RIM_POINTS, endpoint=False)
     basis = np.c_[np.cos(angles), np.sin(angles), np.ones(RIM_POINTS)]
+    # A step (du, dv, dr) of a circle moves its rim outwards by du cos θ + dv sin θ + dr.
     circles = np.c_[peaks, np.full(len(peaks), radius)]
     for _ in range(4):
         rims = circles[:, None, :2] + circles[:, None, 2:] * basis[:, :2]
@@ -48,11 +51,11 @@ def _dark_spots(image: np.ndarray, radius: float) -> np.ndarray:
         clear = rises > np.maximum(LEAST_CONTRAST, 0.45 * rises.max(1, keepdims=True))
         weighted = basis.T * clear[:, None]
         steps = np.linalg.solve(weighted @ basis + 1e-3 * np.eye(3), weighted @ offsets[..., None])
-        likely = clear.mean(1) >= 0.4
+        likely = clear.mean(1) >= LIKELY_RIM
         circles = (circles + steps[..., 0])[likely]
     clear, offsets = clear[likely], offsets[likely]
     unevenness = np.sqrt((clear * offsets**2).sum(1) / clear.sum(1))
-    is_round = (clear.mean(1) >= 0.7) & (unevenness < 0.08 * radius)
-    centres = circles[is_round & (np.abs(circles[:, 2] / radius - 1.05) < 0.4), :2]
+    is_round = (clear.mean(1) >= CLEAR_RIM) & (unevenness < MOST_UNEVENNESS * radius)
+    centres = circles[is_round & (np.abs(circles[:, 2] / radius - 1.05) < RADIUS_SLACK), :2]
     twice = np.linalg.norm(centres[:, None] - centres, axis=-1) < radius
     return centres[~np.tril(twice, -1).any(1)]

@@ -75,9 +75,8 @@ def misfit(evidence: Evidence, fit: Fit) -> str | None:
         return f"the subject's size in the frames is {pose.rig.offsets[ZOOM]:+.0%} off the CT's"
     if len(evidence.edges):
         share = outline_share(evidence, fit)
-        if share < (
-            OUTLINE_SHARE_WITH_POINTS if near_points(fit) >= LEAST_CLICKS else OUTLINE_SHARE
-        ):
+        has_points = near_points(fit) >= LEAST_CLICKS
+        if share < (OUTLINE_SHARE_WITH_POINTS if has_points else OUTLINE_SHARE):
             return f"only {share:.0%} of the outline in the frames lies on the skin"
         if abs(pose.swelling_mm) > MOST_SWELLING_MM:
             return f"the outline in the frames is {abs(pose.swelling_mm):.1f} mm off the skin"

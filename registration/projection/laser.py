@@ -8,11 +8,10 @@ from fmtct.core.errors import InputError
 from fmtct.core.volume import Volume
 from fmtct.registration.geometry.camera import Camera
 from fmtct.registration.geometry.rays import skin_normals
-from fmtct.registration.geometry.transforms import Rigid, StagePosition, across, unit
+from fmtct.registration.geometry.transforms import UP, Rigid, StagePosition, across, unit
 
 SPOT_TOLERANCE_MM = 2.0  # how far from the skin a point that was placed by hand may lie
 STAND_OFF_MM = 100.0  # from the rotation axis, for a laser of which only the azimuth is known
-UP = np.array([0.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,8 @@ def axis_from_position(position_mm: np.ndarray, direction: np.ndarray, to_body: 
 
 def axis_from_azimuth(azimuth_deg: float, camera: Camera, to_body: Rigid) -> BeamAxis:
     """A level beam through the rotation axis, at the camera's height, so far round from it."""
-    outward = StagePosition(azimuth_deg, 0).stage_to_scanner.turn(
-        unit(camera.position_mm * (1 - UP))
-    )
+    to_camera = unit(camera.position_mm * (1 - UP))
+    outward = StagePosition(azimuth_deg).stage_to_scanner.turn(to_camera)
     return axis_from_position(camera.position_mm * UP + STAND_OFF_MM * outward, -outward, to_body)
 
 
@@ -46,7 +44,7 @@ def axis_from_spot(skin: Volume, spot_mm: np.ndarray, direction: np.ndarray | No
             f"laser.spot_mm {spot_mm.round(2).tolist()} lies {off_mm:.1f} mm from the skin",
             "Give a point on the skin, in the CT's own LPS coordinates",
         )
-    for _ in range(4):
+    for _ in range(4):  # onto the skin
         spot_mm = spot_mm - skin.sample(spot_mm[None])[0] * skin_normals(skin, spot_mm)
     normal = skin_normals(skin, spot_mm)
     along = direction if direction is not None and direction @ normal < 0 else -normal

@@ -16,7 +16,7 @@ from fmtct.registration.projection.shadows import sides_of_steps
 
 CLUTTER_MARGIN_MM = 0.3  # for the blur of the lens, the error of the pose and a marker's shadow
 BACKGROUND_MARGIN_MM = 1.5
-SPARSE_PIXELS = 4
+SPARSE_PIXELS = 4  # the side of a block of pixels for which one ray is tested
 FOLD_MARGIN_MM = 0.7  # the light steps at a fold too, with nothing in its way
 FOLD_PIXELS = 12  # a step in depth of this many pixel sizes parts a limb from the skin behind it
 
@@ -69,9 +69,8 @@ def skin_pixels(
     shown = smooth & ~_grown(hidden, CLUTTER_MARGIN_MM / pixel_mm + 0.25)
     points = origin + depths[shown, None] * directions[shown]
     background = ~_grown(occupied, BACKGROUND_MARGIN_MM / pixel_mm)
-    return SkinPixels(
-        shown, points, skin_normals(skin, points), origin, _outline(on_skin), background
-    )
+    normals = skin_normals(skin, points)
+    return SkinPixels(shown, points, normals, origin, _outline(on_skin), background)
 
 
 def _sparsely(test: Callable[[np.ndarray], np.ndarray], directions: np.ndarray) -> np.ndarray:

@@ -39,6 +39,7 @@ def sides_of_steps(glow: np.ndarray, ignored: np.ndarray) -> tuple[np.ndarray, n
     )
     nearest = numbers.astype(np.intp) - 1
     rows, columns = np.ogrid[: glow.shape[0], : glow.shape[1]]
+    # height = (pixel - its nearest step) · uphill
     heights = columns * uphill[:, 0][nearest] + rows * uphill[:, 1][nearest]
     heights -= np.vecdot(pixels, uphill)[nearest]
     within = distances < (np.bincount(chains)[chains] / 2)[nearest]
