@@ -25,6 +25,7 @@ from fmtct.registration.anatomy.filters import (
     repeated,
     shrunk,
 )
+from fmtct.registration.anatomy.rods import find_rods
 from fmtct.registration.anatomy.walls import in_line, walls
 
 CORE_SHARE, MAX_CORE_MM = 0.6, 6.5  # the trunk is what holds a ball this large, of its largest
@@ -35,7 +36,7 @@ MIN_PART_MM3 = 20.0
 THIN_PART_MM, THICK_PART_MM = 14.0, 30.0
 THICK_CELLS = 5  # the radius of a ball that fits in what is thick
 # The share of matter round a point just off the surface: 0.16 over a plane, 0.5 in a corner.
-CREASES = (0.33, 0.27, 0.22)
+CREASES, RIDGE = (0.33, 0.27, 0.22), 0.14
 MIN_FREE = 0.02  # of a surface. Fewer free cells are a holder's blur on the skin
 OFF_SURFACE_MM = 0.8
 # A surface is skin if it has more than these shares of all the surface over bones, or the trunk.
@@ -61,7 +62,7 @@ def find_holder(
     for _ in range(FLESH_CELLS):
         own = grown(own) & solid
     free = _long_pieces(solid & (dense | ~own), solid & ~dense, matter.spacing_mm)
-    if free.any():
+    if free.any() or bone.any():
         box = box_round(own, 15)
         masks = solid[box], seen[box], bone[box], trunk[box], free[box]
         free[box] |= _near_subject(matter.part(box), *masks)
@@ -111,17 +112,23 @@ def _near_subject(
     trunk: np.ndarray,
     free: np.ndarray,
 ) -> np.ndarray:
-    """The holder where it is not `free`: behind the surface that leads on from there."""
+    """The holder where it is not `free`: behind the surface that leads on from there, and rods."""
     cells = indices_of(solid & grown(~solid & seen))
     feet_mm, inward = _on_surface(matter.holding(np.where(shrunk(solid), 1, matter.values)), cells)
     crowd = matter.holding(blurred(solid | (~seen & grown(solid, 4)), 2.0))
     crowding = crowd.sample(feet_mm - OFF_SURFACE_MM * inward)
-    on_holder, doubtful = _followed(cells, crowding, free, grown(bone, 3), trunk)
-    if doubtful.any():  # the rest is left: plastic in the body does less harm than a slice off it
-        on_holder |= in_line(feet_mm, inward, on_holder, doubtful)
-    surface = np.zeros_like(solid)
-    surface[tuple(cells[on_holder].T)] = True
-    return walls(matter.holding(solid), surface, feet_mm[on_holder], inward[on_holder], free, bone)
+    grid, holder = matter.holding(solid), np.zeros_like(solid)
+    if free.any():
+        on_holder, doubtful = _followed(cells, crowding, free, grown(bone, 3), trunk)
+        if doubtful.any():  # the rest stays: plastic in the body harms less than a slice off it
+            on_holder |= in_line(feet_mm, inward, on_holder, doubtful)
+        surface = np.zeros_like(solid)
+        surface[tuple(cells[on_holder].T)] = True
+        holder = walls(grid, surface, feet_mm[on_holder], inward[on_holder], free, bone)
+    if bone.any():  # a phantom's own edges may be straight
+        ridge, known = crowding < RIDGE, free | holder
+        holder |= find_rods(grid, cells[ridge], feet_mm[ridge], inward[ridge], known) & ~bone
+    return holder
 
 
 def _on_surface(matter: Volume, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

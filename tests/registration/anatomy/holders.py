@@ -34,6 +34,10 @@ def rods(x, y, z):
     return np.hypot(np.abs(x) - 5, y + 0.5) - 1.5
 
 
+def slanting_rods(x, y, z):
+    return np.hypot(np.abs(x - 0.06 * z) - 7, y - 0.03 * z) - 1.1
+
+
 def rungs(x, y, z):
     rails = np.hypot(np.abs(x) - 17, y + 1) - 1.5
     return np.minimum(rails, np.maximum(np.hypot(z % 7 - 3.5, y + 1) - 1, np.abs(x) - 17))
@@ -61,6 +65,8 @@ HOLDERS = {  # each a signed distance, with the belly at y = 0, and a grey value
     "vee": (vee, 40),
     "milled block": (milled_block, 40),
     "rods": (rods, 450),
+    "acrylic rods": (rods, 120),
+    "slanting rods": (slanting_rods, 40),
     "rungs": (rungs, 40),
     "funnel": (funnel, 40),
 }

@@ -9,7 +9,7 @@ from tests.registration.anatomy.holders import HOLDERS, held
 from tests.registration.anatomy.subjects import ball, dice, mouse, rod_ct, strand
 
 SPINE = strand(0, 3, 2, 1300)
-QUICK = ("printed trough", "dense slab")
+QUICK = ("printed trough", "dense slab", "acrylic rods")
 
 
 @pytest.mark.parametrize(
@@ -27,9 +27,8 @@ def test_a_holder_pressed_against_the_skin_is_left_out(name):
 
 
 def test_a_tumour_that_stands_proud_is_no_holder():
-    anatomy, _ = segment(
-        rod_ct(SPINE, ball((11, 0, 0), 5.5, 40), half_mm=(19, 10, 8), voxel_mm=0.4)
-    )
+    ct = rod_ct(SPINE, ball((11, 0, 0), 5.5, 40), half_mm=(19, 10, 8), voxel_mm=0.4)
+    anatomy, _ = segment(ct)
     assert anatomy.skin_distance.sample(np.array([[16.5, 0, 0]])) == pytest.approx(0, abs=0.1)
 
 
@@ -41,9 +40,8 @@ def test_several_animals_are_listed_and_counted_along_x_and_then_y():
     labels = segment(four, subject=2)[0].labels
     centre_mm = labels.position_mm(indices_of(labels.values > 0).mean(axis=0))
     assert centre_mm == pytest.approx([0, 20, 0], abs=0.1)
-    assert segment(four, labels=labels, tissues={1: "muscle", 2: "bone"})[0].labels.bounds_mm == (
-        pytest.approx(labels.bounds_mm)
-    )
+    chosen_by_labels, _ = segment(four, labels=labels, tissues={1: "muscle", 2: "bone"})
+    assert chosen_by_labels.labels.bounds_mm == pytest.approx(labels.bounds_mm)
     with pytest.raises(InputError, match="4 animals"):
         segment(four, subject=5)
 
