@@ -72,8 +72,8 @@ def segment_file(
         stated = validate({"volume": ct.absolute(), **keys}, Ct, ct)
         grey = normalised(read_volume(ct, stated.voxel_mm, stated.shape, stated.dtype))
         found = find_subjects(grey, kind == "mouse")
-        animals = []
-        for number in [subject] if subject or beads else range(1, len(found.bodies) + 1):
+        animals, every = [], range(1, len(found.bodies) + 1)
+        for number in [subject] if subject or beads else every:  # given beads are one animal's
             try:
                 animals.append(_Animal(*segment(found, kind, None, None, guide, beads_mm, number)))
             except ImplausibleAnatomyError as error:

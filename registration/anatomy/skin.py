@@ -59,7 +59,8 @@ def signed_distance(occupancy: Volume) -> Volume:
     disc = disc[nearest_known(disc >= 0)]
     # With d from a disc's centre and n its normal: height = d · n, past rim = √(d² - height²) - r.
     square, height = np.zeros((2, *inside.shape), np.float32)
-    for axis, indices in enumerate(np.indices(inside.shape, np.float32, sparse=True)):
+    rulers = np.ix_(*(np.arange(count, dtype=np.float32) for count in inside.shape))
+    for axis, indices in enumerate(rulers):
         offset = 2 * spacing[axis] * indices - feet[:, axis].astype(np.float32)[disc]
         square += offset**2
         height += offset * normals[:, axis].astype(np.float32)[disc]

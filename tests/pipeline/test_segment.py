@@ -35,14 +35,11 @@ def test_it_says_what_it_found_and_draws_it(segmented):
 def test_the_slicer_file_comes_back_as_the_same_anatomy(segmented):
     folder, _ = segmented
     ct, file = read_volume(folder / "ct.nrrd"), folder / "out/labels.seg.nrrd"
-    found, given = (
-        segment(ct)[0],
-        segment(ct, labels=read_volume(file, labels=True), tissues=label_names(file))[0],
-    )
+    found, _ = segment(ct)
+    given, _ = segment(ct, labels=read_volume(file, labels=True), tissues=label_names(file))
     assert given.tissues == found.tissues == {1: "muscle", 2: "bone"}
-    np.testing.assert_array_equal(
-        given.labels.values, read_volume(folder / "out/labels.nii.gz").values
-    )
+    written = read_volume(folder / "out/labels.nii.gz")
+    np.testing.assert_array_equal(given.labels.values, written.values)
     np.testing.assert_array_equal(given.skin_distance.values, found.skin_distance.values)
 
 
@@ -89,9 +86,8 @@ def test_a_refused_anatomy_is_drawn_but_gives_no_labels(tmp_path):
 
 
 def test_an_empty_ct_is_named_and_leaves_nothing(tmp_path):
-    write_volume(
-        tmp_path / "ct.mha", Volume(np.zeros((30, 30, 30), np.int16), np.full(3, 0.2), np.zeros(3))
-    )
+    empty = Volume(np.zeros((30, 30, 30), np.int16), np.full(3, 0.2), np.zeros(3))
+    write_volume(tmp_path / "ct.mha", empty)
     with pytest.raises(InputError, match=r"ct\.mha: the CT shows no subject"):
         segment_file(tmp_path / "ct.mha", tmp_path / "out")
     assert not (tmp_path / "out").exists()
@@ -99,9 +95,8 @@ def test_an_empty_ct_is_named_and_leaves_nothing(tmp_path):
 
 def test_an_atlas_takes_its_names_from_the_table_beside_it(tmp_path):
     atlas, table = tmp_path / "mouse.nii.gz", tmp_path / "mouse.csv"
-    write_volume(
-        atlas, Volume(np.arange(27, dtype=np.uint8).reshape(3, 3, 3), np.full(3, 0.2), np.zeros(3))
-    )
+    numbers = np.arange(27, dtype=np.uint8).reshape(3, 3, 3)
+    write_volume(atlas, Volume(numbers, np.full(3, 0.2), np.zeros(3)))
     with pytest.raises(InputError, match=r"named bone or lung.*mouse\.csv"):
         read_atlas(atlas)
     table.write_text("Label;Name\n1;skin\n2;Skeleton\n19;left kidney\n21;Lungs\n")

@@ -62,14 +62,9 @@ class Scene:
         return replace(self, views=views)
 
 
-def body_points(anatomy, depth_mm=0):
-    skin = anatomy.skin_distance
-    return skin.position_mm(np.argwhere(skin.values[::8, ::8, ::8] < -depth_mm) * 8)
-
-
 def error_mm(anatomy, pose, truth):
     """RMS over the body."""
-    body = body_points(anatomy)
+    body = anatomy.inside_points_mm(stride=8)
     return np.sqrt(((pose.apply(body) - truth.apply(body)) ** 2).sum(1).mean())
 
 

@@ -12,16 +12,14 @@ POINTS = np.random.default_rng(0).uniform(-20, 20, (50, 3))
 
 
 def camera(flip=None):
-    return Camera.looking_at(
-        MATRIX, DISTORTION, [200, 3, -2], [0, 1, 0], [0, 0.02, 1], (203, 257), flip
-    )
+    position, look_at, up = [200, 3, -2], [0, 1, 0], [0, 0.02, 1]
+    return Camera.looking_at(MATRIX, DISTORTION, position, look_at, up, (203, 257), flip)
 
 
 def test_projection_agrees_with_opencv():
     seen = camera().scanner_to_camera.apply(POINTS)
-    expected = cv2.projectPoints(
-        seen, np.zeros(3), np.zeros(3), np.array(MATRIX, float), np.array(DISTORTION)
-    )[0]
+    still, lens = np.zeros((2, 3)), (np.array(MATRIX, float), np.array(DISTORTION))
+    expected = cv2.projectPoints(seen, *still, *lens)[0]
     assert camera().project(POINTS) == pytest.approx(expected[:, 0])
 
 
@@ -40,17 +38,15 @@ def test_a_flip_mirrors_the_stored_frame():
 @pytest.mark.parametrize("flip", [None, "horizontal", "vertical"])
 def test_rays_undo_projection(flip):
     lens = camera(flip)
-    assert lens.rays(lens.project(POINTS)) == pytest.approx(
-        unit(POINTS - lens.position_mm), abs=1e-8
-    )
+    directions = unit(POINTS - lens.position_mm)
+    assert lens.rays(lens.project(POINTS)) == pytest.approx(directions, abs=1e-8)
     assert lens.pixel_rays[5, 9] == pytest.approx(lens.rays(np.array([9, 5])))
 
 
 @pytest.mark.parametrize("flip", [None, "horizontal", "vertical"])
 def test_a_binned_pixel_lies_at_the_centre_of_its_block(flip):
-    assert camera(flip).binned(4).project(POINTS) * 4 + 1.5 == pytest.approx(
-        camera(flip).project(POINTS)
-    )
+    lens = camera(flip)
+    assert lens.binned(4).project(POINTS) * 4 + 1.5 == pytest.approx(lens.project(POINTS))
 
 
 def test_a_camera_that_looks_along_up_is_refused():

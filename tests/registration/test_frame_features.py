@@ -13,22 +13,24 @@ MARKERS_MM = np.array([[12.27, 9.04], [20.61, 18.36]])
 def frame_of(pixels):
     """A bright disc with two dark markers and a dark line, which is no marker."""
     fine = (np.moveaxis(np.indices((1280, 1280))[::-1], 0, -1) + 0.5) * FIELD_MM / 1280
-    image = np.where(
-        np.linalg.norm(fine - CENTRE_MM, axis=-1) < BODY_RADIUS_MM, 150 + 2 * fine[..., 0], 10
-    )
+    on_disc = np.linalg.norm(fine - CENTRE_MM, axis=-1) < BODY_RADIUS_MM
+    image = np.where(on_disc, 150 + 2 * fine[..., 0], 10)
     image[900:920, 500:700] = 20
     for marker in MARKERS_MM:
         image[np.linalg.norm(fine - marker, axis=-1) < 0.5] = 20
     return np.random.default_rng(0).normal(bin_frame(image, 1280 // pixels), 2)
 
 
+def radii_of(edges, pixel_mm=0.2):
+    return np.linalg.norm((edges.uv + 0.5) * pixel_mm - CENTRE_MM, axis=1)
+
+
 @pytest.mark.parametrize(("pixels", "sign"), [(160, 1), (160, -1), (640, 1)])
 def test_spots_and_edges_are_found_to_a_fraction_of_a_pixel(pixels, sign):
     frame, pixel_mm = sign * frame_of(pixels), FIELD_MM / pixels
-    assert (find_spots(frame, pixel_mm, 0.5) + 0.5) * pixel_mm == pytest.approx(
-        MARKERS_MM, abs=0.015
-    )
-    radii = np.linalg.norm((find_edges(frame, pixel_mm).uv + 0.5) * pixel_mm - CENTRE_MM, axis=1)
+    spots_mm = (find_spots(frame, pixel_mm, 0.5) + 0.5) * pixel_mm
+    assert spots_mm == pytest.approx(MARKERS_MM, abs=0.015)
+    radii = radii_of(find_edges(frame, pixel_mm), pixel_mm)
     assert len(radii) > 50
     assert radii == pytest.approx(BODY_RADIUS_MM, abs=0.05)
 
@@ -38,8 +40,7 @@ def test_the_outline_is_found_before_an_uneven_wall_and_a_rod_is_told_from_it():
     frame = np.maximum(frame_of(160), 15 + rows / 5 + (columns / 40) ** 2)
     frame[:, 148:154] = 120
     edges = find_edges(frame, 0.2)
-    radii = np.linalg.norm((edges.uv + 0.5) * 0.2 - CENTRE_MM, axis=1)
-    straight = on_straight_lines(edges, 0.2)
+    radii, straight = radii_of(edges), on_straight_lines(edges, 0.2)
     assert (straight == (edges.uv[:, 0] > 146)).all()
     assert (np.abs(radii[~straight] - BODY_RADIUS_MM) < 0.05).sum() > 50
 
@@ -49,8 +50,7 @@ def test_the_glow_tells_a_patch_as_dark_as_the_wall_from_the_outline():
     frame = frame_of(160)
     frame[50:80, 85:115] = 10
     edges = find_edges(frame, 0.2)
-    radii = np.linalg.norm((edges.uv + 0.5) * 0.2 - CENTRE_MM, axis=1)
-    inside = belied_by_glow(edges, glow, 0.2)
+    radii, inside = radii_of(edges), belied_by_glow(edges, glow, 0.2)
     assert inside.sum() > 10
     assert (radii[inside] < 11).all()
 
@@ -58,9 +58,9 @@ def test_the_glow_tells_a_patch_as_dark_as_the_wall_from_the_outline():
 def test_the_border_of_a_mask_or_of_the_frame_is_no_edge():
     frame = frame_of(160)[:100]
     frame[:, :50] = np.nan
-    assert np.linalg.norm(
-        (find_edges(frame, 0.2).uv + 0.5) * 0.2 - CENTRE_MM, axis=1
-    ) == pytest.approx(12, abs=0.05)
+    radii = radii_of(find_edges(frame, 0.2))
+    assert len(radii) > 10
+    assert radii == pytest.approx(BODY_RADIUS_MM, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from fmtct.registration.pose.elastic import SOFT_MODES, elastic_modes
 from fmtct.registration.pose.holder import holder_of
 from fmtct.registration.pose.posture import Posture
 from fmtct.registration.pose.seen import posed
-from tests.registration.scenes import body_points, scene_of
+from tests.registration.scenes import scene_of
 
 CHI_SQUARE_95 = 7.81  # of 3 degrees of freedom
 NEXT_DOOR = (("bed", "ct"), ("tape", "camera"))
@@ -36,9 +36,8 @@ def test_a_squash_turns_a_ball_into_an_ellipsoid_of_the_same_volume():
     radii = np.linalg.norm(voxels, axis=-1)
     seen_radii = np.linalg.norm(voxels / scales, axis=-1)
     shell = np.abs(seen_radii - 8) < 1
-    assert posture.warped(fine.holding(radii)).values[shell] == pytest.approx(
-        seen_radii[shell], abs=0.02
-    )
+    warped = posture.warped(fine.holding(radii)).values
+    assert warped[shell] == pytest.approx(seen_radii[shell], abs=0.02)
     inside = posture.warped(fine.holding(radii < 8)).values
     assert inside[seen_radii < 7.5].all()
     assert not inside[seen_radii > 8.5].any()
@@ -76,7 +75,8 @@ def test_the_rigs_jacobian_is_its_finite_difference():
 
 def judged(scene, registration):
     """Within the body: the RMS error and motion, the 95% coverage and the median semi-axis."""
-    points = body_points(scene.anatomy, depth_mm=2.5)[::5]
+    points = scene.anatomy.inside_points_mm(stride=8)
+    points = points[scene.anatomy.skin_distance.sample(points, order=0) < -2.5][::5]
     points = points[np.abs(points[:, 2] - points[:, 2].mean()) < 12]
     seen = registration.ct_to_stage.apply(registration.posture.to_seen(points))
     true = scene.seen_at(points)

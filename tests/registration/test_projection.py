@@ -15,14 +15,8 @@ from fmtct.registration.projection.laser import (
 from fmtct.registration.projection.pixels import skin_pixels
 
 RADIUS_MM = 8.0
-CAMERA = Camera.looking_at(
-    [[900, 0, 60], [0, 900, 58], [0, 0, 1]],
-    [-0.2, 0, 0, 0],
-    [200, 0, 0],
-    [0, 0, 0],
-    [0, 0, 1],
-    (120, 120),
-)
+MATRIX, DISTORTION = [[900, 0, 60], [0, 900, 58], [0, 0, 1]], [-0.2, 0, 0, 0]
+CAMERA = Camera.looking_at(MATRIX, DISTORTION, [200, 0, 0], [0, 0, 0], [0, 0, 1], (120, 120))
 STILL = Rigid("ct", "stage", np.eye(3), np.zeros(3))
 GRID = Volume(np.empty(0), np.array([0.2, 0.25, 0.3]), np.array([-14.0, -12, -12]))
 VOXELS_MM = GRID.position_mm(np.moveaxis(np.indices((141, 97, 81)), 0, -1))
@@ -33,10 +27,8 @@ def ball(centre_mm, radius_mm):
 
 
 def anatomy_of(distance, clutter=None):
-    skin, clutter = (
-        GRID.holding(distance),
-        GRID.holding(distance > 99 if clutter is None else clutter),
-    )
+    skin = GRID.holding(distance)
+    clutter = GRID.holding(np.zeros(distance.shape, bool) if clutter is None else clutter)
     return Anatomy(skin, skin, clutter, {}, np.empty((0, 3)), np.empty(0))
 
 
@@ -52,9 +44,8 @@ def test_pixels_land_on_the_near_side_of_a_sphere():
     assert np.linalg.norm(pixels.points_mm, axis=1) == pytest.approx(RADIUS_MM, abs=0.01)
     assert pixels.normals == pytest.approx(unit(pixels.points_mm), abs=0.005)
     assert pixels.points_mm[:, 0].min() > 0
-    assert CAMERA.project(pixels.points_mm) == pytest.approx(
-        np.argwhere(pixels.shown)[:, ::-1], abs=1e-4
-    )
+    shown_uv = np.argwhere(pixels.shown)[:, ::-1]
+    assert CAMERA.project(pixels.points_mm) == pytest.approx(shown_uv, abs=1e-4)
     radius_px = 900 * RADIUS_MM / np.sqrt(200**2 - RADIUS_MM**2)
     assert np.pi * (radius_px - 2) ** 2 < pixels.shown.sum() < np.pi * radius_px**2
     (outline,) = pixels.outline

@@ -14,17 +14,11 @@ from fmtct.registration.geometry.transforms import Rigid
 from tests.registration.scenes import error_mm
 
 pytestmark = pytest.mark.slow
-MICE = [
-    "1-bead",
-    "1-blank",
-    "1-liver",
-    "1-one-view",
-    "1-pair",
-    "2-background",
-    "2-spine",
-    "2-tumour",
+CLEAN = [
+    *(f"mouse-1-{name}" for name in ("bead", "blank", "liver", "one-view", "pair")),
+    *(f"mouse-2-{name}" for name in ("background", "spine", "tumour")),
+    *(f"cylinder-{name}" for name in ("a-single", "a-dual", "b-single", "b-dual")),
 ]
-CYLINDERS = ["a-single", "a-dual", "b-single", "b-dual"]
 
 
 def loaded(reference_data, name):
@@ -32,17 +26,13 @@ def loaded(reference_data, name):
     return scan, correct_views(scan), segment_scan(scan, None).anatomy
 
 
-@pytest.mark.parametrize(
-    "name", [*(f"mouse-{n}" for n in MICE), *(f"cylinder-{n}" for n in CYLINDERS)]
-)
+@pytest.mark.parametrize("name", CLEAN)
 def test_clean_scans_register_with_and_without_landmarks(reference_data, name):
     scan, frames, anatomy = loaded(reference_data, name)
     truth = yaml.safe_load((reference_data / "truth" / f"{name}.yaml").read_text())["ct_to_stage"]
     for variant in (scan, replace(scan, landmarks=Landmarks())):
         registration = register_scan(variant, frames, anatomy)
-        error = error_mm(
-            anatomy, registration.ct_to_stage, Rigid.from_matrix("ct", "stage", np.array(truth))
-        )
+        error = error_mm(anatomy, registration.ct_to_stage, Rigid.from_matrix("ct", "stage", truth))
         print(name, f"{error:.3f} mm")
         assert error < (0.03 if len(scan.views) > 1 else 0.3)
         assert registration.motion_mm == 0

@@ -5,10 +5,13 @@ import pytest
 from scipy import ndimage
 
 from fmtct.core.errors import InputError
+from fmtct.core.volume import Volume
 from fmtct.registration.geometry.camera import UncalibratedCamera
-from fmtct.registration.geometry.transforms import Rigid, StagePosition, rotation_about
+from fmtct.registration.geometry.transforms import Rigid, rotation_about
 from fmtct.registration.pose.inputs import Click
 from tests.registration.scenes import CLICK_NOISE_PX, anatomy_of, scene_of
+
+BUSIEST = (5, 3, 2, 0)  # the mouse's views with the most clicks
 
 
 @pytest.fixture
@@ -23,6 +26,15 @@ def warnings_of(registration):
 def chi_square(registration, truth):
     step = registration.ct_to_stage.step_to(truth, registration.pivot_mm)
     return step @ np.linalg.solve(registration.covariance, step)
+
+
+def with_angles(scene, change):
+    """`change` gives a view's stated angle from its index and its true one."""
+    views = [
+        replace(v, position=replace(v.position, angle_deg=change(v.index, v.position.angle_deg)))
+        for v in scene.views
+    ]
+    return replace(scene, views=views)
 
 
 def shifted(pose, *shift_mm):
@@ -44,25 +56,20 @@ def test_the_covariance_covers_the_scatter_of_repeated_clicks(mouse):
     rng, by_index = np.random.default_rng(5), {view.index: view.position for view in mouse.views}
 
     def noisy(click):
-        pixel = mouse.camera.project(
-            (by_index[click.view].stage_to_scanner @ mouse.truth).apply(points[click.name])
-        )
+        to_scanner = by_index[click.view].stage_to_scanner @ mouse.truth
+        pixel = mouse.camera.project(to_scanner.apply(points[click.name]))
         return Click(click.name, click.view, *rng.normal(pixel, 1.0))
 
     misses = []
     for _ in range(20):
         points = {name: rng.normal(point, 0.1) for name, point in mouse.ct_points.items()}
-        misses.append(
-            chi_square(
-                replace(mouse.unlit, clicks=list(map(noisy, mouse.clicks))).register(), mouse.truth
-            )
-        )
+        scene = replace(mouse.unlit, clicks=list(map(noisy, mouse.clicks)))
+        misses.append(chi_square(scene.register(), mouse.truth))
     assert 2 < np.mean(misses) < 7  # 6 if exact
 
 
 def test_one_view_is_enough(mouse):
-    busiest = np.bincount([click.view for click in mouse.clicks]).argmax()
-    registration = replace(mouse, views=[mouse.views[busiest]]).register()
+    registration = replace(mouse, views=[mouse.views[BUSIEST[0]]]).register()
     assert mouse.error_mm(registration) < 0.3
     # The distance from the camera moves nothing in the CT frame, so it has no covariance.
     step = registration.ct_to_stage.step_to(mouse.truth, registration.pivot_mm)
@@ -72,27 +79,20 @@ def test_one_view_is_enough(mouse):
 @pytest.mark.parametrize("lit", [True, False])
 def test_wrong_clicks_are_rejected(mouse, lit):
     clicks = list(mouse.clicks)
-    clicks[3], clicks[11] = (
-        replace(clicks[3], u=clicks[3].u + 5),
-        replace(clicks[11], v=clicks[11].v - 40),
-    )
+    clicks[3] = replace(clicks[3], u=clicks[3].u + 5)
+    clicks[11] = replace(clicks[11], v=clicks[11].v - 40)
     registration = replace(mouse if lit else mouse.unlit, clicks=clicks).register()
-    assert [
-        place for place, landmark in enumerate(registration.landmarks) if landmark.rejected
-    ] == [3, 11]
+    assert np.flatnonzero([mark.rejected for mark in registration.landmarks]).tolist() == [3, 11]
     assert mouse.error_mm(registration) < 0.15
     assert warnings_of(registration) == {"landmarks"}
 
 
 def test_a_wrong_click_among_four_is_refused(mouse):
-    busiest = np.bincount([click.view for click in mouse.clicks]).argmax()
-    first, *others = [click for click in mouse.clicks if click.view == busiest][:4]
+    view = mouse.unlit.views[BUSIEST[0]]
+    first, *others = [click for click in mouse.clicks if click.view == view.index][:4]
+    clicks = [replace(first, u=first.u + 30), *others]
     with pytest.raises(InputError, match="too few to tell which"):
-        replace(
-            mouse.unlit,
-            views=[mouse.unlit.views[busiest]],
-            clicks=[replace(first, u=first.u + 30), *others],
-        ).register()
+        replace(mouse.unlit, views=[view], clicks=clicks).register()
 
 
 def test_landmarks_that_cannot_serve_are_refused(mouse):
@@ -100,18 +100,13 @@ def test_landmarks_that_cannot_serve_are_refused(mouse):
         name: np.array([0, 0, number]) + [0.1, 0, 0] * np.cos([number])
         for number, name in enumerate(mouse.ct_points)
     }
+    scaled = {name: 10 * point for name, point in mouse.ct_points.items()}
     for changes, cause in [
         ({"clicks": mouse.clicks[:3]}, "too few"),
         ({"clicks": [click for click in mouse.clicks if click.name in ("F1", "F2")]}, "too few"),
         ({"ct_points": on_a_line}, "collinear"),
-        (
-            {"ct_points": {name: 10 * point for name, point in mouse.ct_points.items()}},
-            "do not lie on its skin",
-        ),
-        (
-            {"clicks": [replace(click, u=4 * click.u) for click in mouse.clicks]},
-            "outside the frames",
-        ),
+        ({"ct_points": scaled}, "do not lie on its skin"),
+        ({"clicks": [replace(c, u=4 * c.u) for c in mouse.clicks]}, "outside the frames"),
         ({"clicks": [Click("nose", 0, 5, 5)]}, "'nose'"),
         ({"clicks": []}, "nothing fixes the pose"),
     ]:
@@ -126,12 +121,11 @@ def test_markers_are_matched_without_landmark_files(mouse):
     assert mouse.error_mm(replace(mouse.unlit, ct_points={}).register()) < 0.15
 
 
-def test_tape_across_the_subject_does_no_harm(mouse):
-    for level in (np.nan, 0):
-        taped = mouse.with_whites(
-            lambda white, level=level: np.where(np.arange(256)[:, None] // 20 == 6, level, white)
-        )
-        assert mouse.error_mm(taped.register()) < 0.03
+@pytest.mark.parametrize("level", [np.nan, 0])
+def test_tape_across_the_subject_does_no_harm(mouse, level):
+    band = np.arange(256)[:, None] // 20 == 6
+    taped = mouse.with_whites(lambda white: np.where(band, level, white))
+    assert mouse.error_mm(taped.register()) < 0.03
 
 
 def test_the_outline_alone_places_a_mouse_in_any_pose():
@@ -141,19 +135,11 @@ def test_the_outline_alone_places_a_mouse_in_any_pose():
     turn = Rigid("ct", "ct", rotation_about(np.array([1, 0, 1]) * np.pi / np.sqrt(2)), np.zeros(3))
     origin = np.sort(turn.apply(skin.bounds_mm), 0)[0]
     skin, clutter = (
-        replace(
-            volume,
-            values=volume.values.T[:, ::-1].copy(),
-            spacing_mm=volume.spacing_mm[::-1],
-            origin_mm=origin,
-        )
+        Volume(volume.values.T[:, ::-1].copy(), volume.spacing_mm[::-1], origin)
         for volume in (skin, clutter)
     )
-    turned = replace(
-        bare,
-        anatomy=replace(bare.anatomy, skin_distance=skin, clutter=clutter),
-        truth=bare.truth @ turn,
-    )
+    anatomy = replace(bare.anatomy, skin_distance=skin, clutter=clutter)
+    turned = replace(bare, anatomy=anatomy, truth=bare.truth @ turn)
     registration = turned.register()
     assert registration.evidence == ("silhouettes",)
     assert turned.error_mm(registration) < 0.1
@@ -168,10 +154,8 @@ def test_a_bare_cylinder_is_ambiguous_unless_its_pose_is_given():
 
 @pytest.mark.parametrize(("count", "turned"), [(1, False), (2, False), (4, True)])
 def test_an_uncalibrated_camera_shows_the_body_where_it_is(mouse, count, turned):
-    busiest = np.argsort(-np.bincount([click.view for click in mouse.clicks]))[:count]
-    scene = replace(
-        mouse, camera=UncalibratedCamera(0.225, (256, 256)), views=[mouse.views[i] for i in busiest]
-    )
+    camera = UncalibratedCamera(0.225, (256, 256))
+    scene = replace(mouse, camera=camera, views=[mouse.views[index] for index in BUSIEST[:count]])
     if turned:
         clicks = [replace(click, u=click.v, v=255 - click.u) for click in mouse.clicks]
         scene = replace(scene.with_whites(np.rot90), clicks=clicks)
@@ -179,9 +163,8 @@ def test_an_uncalibrated_camera_shows_the_body_where_it_is(mouse, count, turned)
     assert not registration.calibrated
     for view in scene.views:
         u, v = mouse.camera.project((view.position.stage_to_scanner @ mouse.truth).apply(points)).T
-        predicted = registration.camera.project(
-            registration.ct_to_scanner(view.position).apply(points)
-        )
+        to_scanner = registration.ct_to_scanner(view.position)
+        predicted = registration.camera.project(to_scanner.apply(points))
         assert predicted == pytest.approx(np.c_[v, 255 - u] if turned else np.c_[u, v], abs=0.5)
 
 
@@ -242,20 +225,11 @@ def test_a_camera_that_is_off_is_corrected_and_not_taken_for_motion(mouse):
     assert mouse.error_mm(registration) < 0.03
 
 
-def with_angle(scene, index, change_deg):
-    views = list(scene.views)
-    position = views[index].position
-    views[index] = replace(
-        views[index], position=replace(position, angle_deg=position.angle_deg + change_deg)
-    )
-    return replace(scene, views=views)
-
-
 def test_an_angle_that_is_off_is_corrected_and_one_far_off_is_named(mouse):
-    registration = with_angle(mouse, 2, 1.5).register()
+    registration = with_angles(mouse, lambda index, angle: angle + 1.5 * (index == 2)).register()
     assert corrections_of(registration)["angle of view 2"].value == pytest.approx(-1.5, abs=0.3)
     assert (registration.motion_mm, registration.stray_views) == (0, ())
-    astray = with_angle(mouse, 2, 100).register()
+    astray = with_angles(mouse, lambda index, angle: angle + 100 * (index == 2)).register()
     assert astray.stray_views == (2,)
     assert mouse.error_mm(astray) < 0.05
 
@@ -270,20 +244,12 @@ def test_half_a_millimetre_between_views_shows(mouse, axis):
 
 
 def reversed_rotation(scene):
-    positions = (
-        StagePosition(-view.position.angle_deg, view.position.lift_mm) for view in scene.views
-    )
-    return replace(
-        scene,
-        views=[replace(view, position=p) for view, p in zip(scene.views, positions, strict=True)],
-    )
+    return with_angles(scene, lambda _, angle: -angle)
 
 
 def mirrored_frames(scene):
-    return replace(
-        scene.with_whites(np.fliplr),
-        clicks=[replace(click, u=255 - click.u) for click in scene.clicks],
-    )
+    clicks = [replace(click, u=255 - click.u) for click in scene.clicks]
+    return replace(scene.with_whites(np.fliplr), clicks=clicks)
 
 
 def wrong_ct(scene):
@@ -314,7 +280,6 @@ def test_the_remedy_for_mirrored_frames_works(mouse):
 
 
 def test_a_pixel_size_that_forgets_the_binning_is_named(mouse):
+    camera = UncalibratedCamera(0.11, (256, 256))
     with pytest.raises(InputError, match="pixel_mm is wrong"):
-        replace(
-            mouse.unlit, camera=UncalibratedCamera(0.11, (256, 256)), views=mouse.views[:2]
-        ).register()
+        replace(mouse.unlit, camera=camera, views=mouse.views[:2]).register()

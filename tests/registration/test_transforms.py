@@ -23,9 +23,8 @@ def test_composition_follows_the_frames():
 
 def test_a_nudge_turns_about_its_pivot():
     pivot = np.array([4.0, 5.0, 6.0])
-    assert POSE.nudged(np.array([0.1, 0.2, 0.3, 0, 0, 1]), pivot).apply(pivot) == pytest.approx(
-        POSE.apply([4, 5, 7])
-    )
+    nudged = POSE.nudged(np.array([0.1, 0.2, 0.3, 0, 0, 1]), pivot)
+    assert nudged.apply(pivot) == pytest.approx(POSE.apply([4, 5, 7]))
 
 
 def test_a_rounded_matrix_becomes_a_rotation():

@@ -10,9 +10,7 @@ Kind = Literal["mouse", "phantom"]
 
 def command(
     ct: Annotated[Path, typer.Argument(help="A volume file, or a folder of slices.")],
-    out: Annotated[
-        Path, typer.Option("--out", "-o", help="Folder for the labels and their picture.")
-    ],
+    out: Annotated[Path, typer.Option("--out", "-o", help="Folder for the labels and a picture.")],
     kind: Annotated[Kind, typer.Option(help="A phantom gets no soft organs.")] = "mouse",
     subject: Annotated[
         int | None, typer.Option(min=1, help="Which of several animals, along +x and then +y.")
@@ -60,7 +58,7 @@ def _print_animal(animal: dict[str, Any], kind: Kind) -> None:
     for name, volume_mm3 in animal["volumes_mm3"].items():
         print(f"{name:8} {volume_mm3:8.0f} mm³")
     if kind == "mouse" and "liver" not in animal["volumes_mm3"]:
-        print("No soft organs: the CT must show the spine and the base of the lungs.")
+        print("No soft organs: the CT must show the spine, the lungs and the start of the belly.")
     print(f"{len(animal['markers_mm'])} markers")
     for bead in animal["beads"]:
         x, y, z = bead["centre_mm"]

@@ -34,10 +34,8 @@ def test_ribs_markers_chips_and_noise_are_no_beads(noise):
     def chip(x, y, z):
         return np.sqrt(x**2 + y**2 + (z / 1.8) ** 2) - 0.5
 
-    ct = rod_ct(
-        RIB, strand(3, 3, 0.6, 450), ball((7.5, 0, 0), 0.5, 7000), (chip, 1300), noise=noise
-    )
-    assert segment(ct, "phantom")[1] == []
+    solids = RIB, strand(3, 3, 0.6, 450), ball((7.5, 0, 0), 0.5, 7000), (chip, 1300)
+    assert segment(rod_ct(*solids, noise=noise), "phantom")[1] == []
 
 
 def test_muscle_amid_fat_is_no_bead():
@@ -55,9 +53,8 @@ def test_a_bead_must_stand_out_from_streaks(grey, count):
 
 def test_given_centres_take_the_place_of_the_search():
     given = np.array([CENTRE + 0.2, (-4, -2, 0)])
-    anatomy, beads = segment(
-        rod_ct(ball(CENTRE, 1, 1500), ball((-2, 3, 3), 1, 450)), "phantom", beads_mm=given
-    )
+    ct = rod_ct(ball(CENTRE, 1, 1500), ball((-2, 3, 3), 1, 450))
+    anatomy, beads = segment(ct, "phantom", beads_mm=given)
     np.testing.assert_array_equal([bead.centre_mm for bead in beads], given)
     assert [bead.radius_mm for bead in beads] == pytest.approx([1, 0], abs=0.1)
     assert anatomy.labels.sample(CENTRE[None], order=0) == 1

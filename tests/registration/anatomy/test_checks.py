@@ -5,9 +5,8 @@ from fmtct.core.volume import Volume
 from fmtct.registration.anatomy import frame
 from fmtct.registration.anatomy.checks import ImplausibleAnatomyError
 from fmtct.registration.anatomy.filters import grown, indices_of
-from fmtct.registration.anatomy.model import LABELS
 from fmtct.registration.anatomy.segment import segment
-from tests.registration.anatomy.subjects import ball, dice, mouse, rod_ct, strand
+from tests.registration.anatomy.subjects import ball, centre_of, dice, mouse, rod_ct, strand
 
 
 def test_a_dark_pocket_outside_ribs_is_no_lung():
@@ -24,10 +23,7 @@ def test_a_mouse_read_head_to_tail_is_read_again(monkeypatch):
 
 def test_a_chest_without_its_belly_gets_no_soft_organs():
     ct, truth, _, _ = mouse(0)
-    lung, liver = (
-        truth.position_mm(indices_of(truth.values == LABELS[name]).mean(axis=0))[2]
-        for name in ("lung", "liver")
-    )
+    lung, liver = centre_of(truth, "lung")[2], centre_of(truth, "liver")[2]
     ends = sorted([lung, lung + 100 * np.sign(lung - liver)])
     anatomy, _ = segment(ct.part(ct.box([-99, -99, ends[0]], [99, 99, ends[1]])))
     assert not {"heart", "liver", "kidney"} & set(anatomy.tissues.values())

@@ -5,12 +5,18 @@ from fmtct.core.errors import InputError
 from fmtct.core.volume import Volume
 from fmtct.devices.simulated.xray import ct_volume
 from fmtct.registration.anatomy.crop import cropped, lit_trunk_mm
-from fmtct.registration.anatomy.filters import indices_of
-from fmtct.registration.anatomy.model import LABELS, Atlas
+from fmtct.registration.anatomy.model import Atlas
 from fmtct.registration.anatomy.segment import segment
-from tests.registration.anatomy.subjects import dice, mouse, rod_ct, segmented, strand
-
-LEAST = {"body": 0.99, "lung": 0.95, "heart": 0.8, "liver": 0.8, "kidney": 0.7, "stomach": 0.5}
+from tests.registration.anatomy.subjects import (
+    LEAST,
+    centre_of,
+    dice,
+    mouse,
+    rod_ct,
+    segmented,
+    short_of,
+    strand,
+)
 
 
 def upside_down_and_mirrored(volume):
@@ -21,20 +27,16 @@ def upside_down_and_mirrored(volume):
 def test_organs_markers_and_bead_of_a_mouse_that_is_not_the_prior(seed):
     _, truth, names, specimen = mouse(seed)
     anatomy, (bead,) = segmented(seed)
-    scores = dice(anatomy, truth, names)
-    assert {name: scores[name] for name, least in LEAST.items() if scores[name] < least} == {}
+    assert short_of(LEAST, dice(anatomy, truth, names)) == {}
     assert np.linalg.norm(bead.centre_mm - specimen.sources[0].centre_mm) < 0.05
-    assert (
-        np.linalg.norm(specimen.markers_mm[:, None] - anatomy.markers_mm, axis=2).min(axis=1).max()
-        < 0.02
-    )
+    apart_mm = np.linalg.norm(specimen.markers_mm[:, None] - anatomy.markers_mm, axis=2)
+    assert apart_mm.min(axis=1).max() < 0.02
 
 
 def test_fat_is_labelled_only_where_it_shows_and_gas_is_no_lung():
     _, truth, names, _ = mouse(1, phantom="living-mouse")
     scores = dice(segmented(1, "living-mouse")[0], truth, names)
-    assert scores["fat"] > 0.8
-    assert {name: scores[name] for name, least in LEAST.items() if scores[name] < least} == {}
+    assert short_of(LEAST | {"fat": 0.8}, scores) == {}
     assert "fat" not in segmented(0)[0].tissues.values()
 
 
@@ -42,11 +44,8 @@ def test_each_placed_organ_lies_within_three_spreads_of_the_truth():
     anatomy, truth = segmented(0)[0], mouse(0)[1]
     assert set(anatomy.spreads_mm) == {"heart", "liver", "stomach", "kidney"}
     for name, spread_mm in anatomy.spreads_mm.items():
-        found, true = (
-            labels.position_mm(indices_of(labels.values == LABELS[name]).mean(axis=0))
-            for labels in (anatomy.labels, truth)
-        )
-        assert np.abs(found - true).max() < 3 * spread_mm < 6
+        error_mm = centre_of(anatomy.labels, name) - centre_of(truth, name)
+        assert np.abs(error_mm).max() < 3 * spread_mm < 6
 
 
 def test_the_pose_does_not_matter():
@@ -62,20 +61,14 @@ def test_no_vertebra_passes_for_a_bead_in_coarser_voxels():
 def test_erasing_the_bead_leaves_the_anatomy_as_it_was():
     (anatomy, _), (without, beads) = segmented(0), segment(mouse(0, bead=False)[0])
     assert beads == []
-    assert (
-        np.count_nonzero(without.labels.values != anatomy.labels.values) * anatomy.labels.voxel_mm3
-        < 2
-    )
-    np.testing.assert_allclose(
-        without.skin_distance.values, anatomy.skin_distance.values, atol=1e-3
-    )
+    assert np.sum(without.labels.values != anatomy.labels.values) * anatomy.labels.voxel_mm3 < 2
+    assert np.abs(without.skin_distance.values - anatomy.skin_distance.values).max() < 1e-3
 
 
 def test_another_mouse_serves_as_an_atlas_in_any_pose():
     ct, truth, names, _ = mouse(0)
-    scores = dice(
-        segment(ct, atlas=Atlas(upside_down_and_mirrored(mouse(3)[1]), names))[0], truth, names
-    )
+    atlas = Atlas(upside_down_and_mirrored(mouse(3)[1]), names)
+    scores = dice(segment(ct, atlas=atlas)[0], truth, names)
     assert all(scores[name] > LEAST[name] for name in ("heart", "liver", "stomach"))
 
 
@@ -89,27 +82,17 @@ def test_a_phantom_gets_no_soft_organs():
     assert set(segment(mouse(0)[0], "phantom")[0].tissues.values()) == {"muscle", "bone", "lung"}
 
 
-def test_a_mouse_without_lungs_in_view_gets_no_soft_organs():
-    assert set(segment(rod_ct(strand(0, 4, 1, 1300)))[0].tissues.values()) == {"muscle", "bone"}
-
-
 def test_given_labels_win_and_what_they_leave_bare_is_muscle():
     ct = rod_ct(strand(0, 4, 1, 1300))
     organ = Volume(np.full((4, 4, 4), 9, np.uint8), np.full(3, 0.5), np.zeros(3))
     anatomy, _ = segment(ct, labels=organ, tissues={9: "spleen"})
     assert anatomy.tissues == {9: "spleen", 10: "muscle"}
-    assert anatomy.labels.sample(np.array([[1, 1, 1], [0, 4, 0], [8, 0, 0]]), order=0).tolist() == [
-        9,
-        10,
-        0,
-    ]
+    points_mm = np.array([[1, 1, 1], [0, 4, 0], [8, 0, 0]])
+    assert anatomy.labels.sample(points_mm, order=0).tolist() == [9, 10, 0]
     assert anatomy.tissue_labels.values.all()
+    astray = Volume(organ.values, organ.spacing_mm, np.array([8.0, 8, 0]))
     with pytest.raises(InputError, match="do not lie on the subject"):
-        segment(
-            ct,
-            labels=Volume(organ.values, organ.spacing_mm, np.array([8.0, 8, 0])),
-            tissues={9: "spleen"},
-        )
+        segment(ct, labels=astray, tissues={9: "spleen"})
 
 
 def test_an_outline_corrected_by_hand_holds():

@@ -10,28 +10,18 @@ from fmtct.io.volumes.files import read_volume
 from fmtct.registration.anatomy.filters import box_round
 from fmtct.registration.anatomy.model import LABELS
 from fmtct.registration.anatomy.segment import segment
-from tests.registration.anatomy.subjects import dice
+from tests.registration.anatomy.subjects import LEAST, dice, short_of
 
 pytestmark = pytest.mark.slow
-LEAST = {
-    "body": 0.99,
-    "lung": 0.95,
-    "bone": 0.93,
-    "heart": 0.8,
-    "liver": 0.8,
-    "kidney": 0.7,
-    "stomach": 0.5,
+BOUNDS = {
+    "mouse": LEAST | {"bone": 0.93},
+    "life": {"body": 0.99, "lung": 0.9, "heart": 0.8, "liver": 0.85, "kidney": 0.7},
 }
 
 
-LEAST_IN_LIFE = {"body": 0.99, "lung": 0.9, "heart": 0.8, "liver": 0.85, "kidney": 0.7}
-
-
 def scored(folder, name, atlas=None):
-    scan, truth = (
-        load_scan(folder / "scans" / name),
-        yaml.safe_load((folder / "truth" / f"{name}.yaml").read_text()),
-    )
+    scan = load_scan(folder / "scans" / name)
+    truth = yaml.safe_load((folder / "truth" / f"{name}.yaml").read_text())
     anatomy, beads = segment(read_ct(scan.ct), scan.subject.kind, atlas=atlas)
     labels = read_volume(folder / "truth" / truth["labels"], labels=True)
     centres = [source["centre_mm"] for source in truth["sources"] if source["in_ct"]]
@@ -42,12 +32,9 @@ def test_every_bead_and_organ_of_the_reference_scans(reference_data):
     for scan in sorted((reference_data / "scans").iterdir()):
         scores, beads, centres = scored(reference_data, scan.name)
         assert len(beads) == len(centres), scan.name
-        assert all(
-            min(np.linalg.norm(bead.centre_mm - centre) for bead in beads) < 0.1
-            for centre in centres
-        )
-        bounds = {"mouse": LEAST, "life": LEAST_IN_LIFE}.get(scan.name.split("-")[0], {})
-        assert {name for name, least in bounds.items() if scores[name] < least} == set(), scan.name
+        for centre in centres:
+            assert min(np.linalg.norm(bead.centre_mm - centre) for bead in beads) < 0.1, scan.name
+        assert short_of(BOUNDS.get(scan.name.split("-")[0], {}), scores) == {}, scan.name
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -39,9 +39,8 @@ def test_a_marker_is_found_and_leaves_no_mark_on_the_skin():
 
 
 def test_bone_under_the_skin_is_no_marker():
-    assert not len(
-        anatomy_of(rod_ct(ball((6, 0, 0), 0.6, 2000), strand(0, 6.2, 0.4, 2000))).markers_mm
-    )
+    ct = rod_ct(ball((6, 0, 0), 0.6, 2000), strand(0, 6.2, 0.4, 2000))
+    assert not len(anatomy_of(ct).markers_mm)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +54,8 @@ def test_bone_under_the_skin_is_no_marker():
 )
 def test_a_bed_as_dense_as_tissue_is_left_out(bed):
     anatomy = anatomy_of(rod_ct((bed, 40), half_mm=(15, 15, 8)))
-    assert np.count_nonzero(anatomy.labels.values) * 0.2**3 == pytest.approx(
-        np.pi * RADIUS_MM**2 * 16, rel=0.01
-    )
+    volume_mm3 = np.count_nonzero(anatomy.labels.values) * anatomy.labels.voxel_mm3
+    assert volume_mm3 == pytest.approx(np.pi * RADIUS_MM**2 * 16, rel=0.01)
     assert worst_skin_error(anatomy, degrees=(150, 390)) < 0.04
     assert anatomy.clutter.sample(np.array([[0, 7.6, 0]]), order=0).all()
 
@@ -67,9 +65,8 @@ def test_a_flat_part_of_the_body_is_no_bed_to_carry_on_through_the_spine():
         return np.maximum(np.abs(y - 4) - 1.5, -x)
 
     anatomy = anatomy_of(rod_ct((flap, 40), strand(0, 4, 1, 1300), half_mm=(25, 10, 8)))
-    assert anatomy.labels.sample(
-        np.array([[0, 4, 0], [-3, 4, 0], [0, 6.3, 0]]), order=0
-    ).tolist() == [2, 1, 1]
+    points_mm = np.array([[0, 4, 0], [-3, 4, 0], [0, 6.3, 0]])
+    assert anatomy.labels.sample(points_mm, order=0).tolist() == [2, 1, 1]
     assert worst_skin_error(anatomy, degrees=(90, 340)) < 0.04
 
 
@@ -82,15 +79,11 @@ def test_gas_is_inside_the_body_even_where_the_ct_cuts_it():
 @pytest.mark.parametrize(("gain", "offset"), [(1, 0), (8, 16200), (2e-5, 0.02)])
 def test_grey_scale_and_zero_padding_change_nothing(gain, offset):
     ct = rod_ct(strand(0, 3, 1, 1300))
-    padded = Volume(
-        np.pad(ct.values * gain + offset, 5 * (gain >= 1)),
-        ct.spacing_mm,
-        ct.origin_mm - (gain >= 1),
-    )
-    assert (
-        np.mean(anatomy_of(padded).labels.on_grid_of(ct) != anatomy_of(ct).labels.on_grid_of(ct))
-        < 1e-4
-    )
+    width = 5 if gain >= 1 else 0
+    values = np.pad(ct.values * gain + offset, width)
+    padded = Volume(values, ct.spacing_mm, ct.position_mm(-width))
+    changed = anatomy_of(padded).labels.on_grid_of(ct) != anatomy_of(ct).labels.on_grid_of(ct)
+    assert changed.mean() < 1e-4
 
 
 def test_the_body_goes_on_past_a_round_field_of_view():
