@@ -17,7 +17,8 @@ FAR_PX = {"clicks": 3.0, "markers": 1.0, "silhouettes": 1.0}
 CLICK_SHARE, OUTLINE_SHARE, OUTLINE_SHARE_WITH_POINTS = 0.6, 0.7, 0.5
 FLAWLESS_SHARE = 0.9  # of the clicks and spots
 MOST_SWELLING_MM = 0.75
-MOST_SAG_MM, MOST_STRAIN = 3.5, 0.6  # RMS. Beyond these lie only poses that are wrong
+MOST_SAG_MM = 3.5  # RMS. Beyond this lie only poses that are wrong
+MOST_STRAIN = 0.45  # RMS. Simulated mice that sag by up to 3 mm, or are squashed, stay under 0.4
 MOST_OUTLINE_SAG_MM = 1.2  # with no markers, a larger posture turns one mouse into another
 # Breathing and the bladder change a mouse's volume, and a larger posture is known less well.
 MOST_VOLUME_CHANGE, VOLUME_ERROR_PER_MM = 0.03, 0.02
