@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 
 from fmtct.reconstruction.inputs import Field
 
-MATCH_MM = 3.0
+MATCH_MM = 3.0  # a source that is farther from the truth is another
 GRID_STEP_MM = 0.1
-GRID_MARGIN_MM, PEAK_MARGIN_MM = 5.0, 2.0
+GRID_MARGIN_MM, PEAK_MARGIN_MM = 5.0, 2.0  # beyond a target: for its region, and for its peak
 MAX_GRID_POINTS = 161  # along one axis
 
 
@@ -38,9 +38,8 @@ def match_sources(
     distances = cdist(np.reshape(true_centres_mm, (-1, 3)), np.reshape(source_centres_mm, (-1, 3)))
     near = distances <= within_mm
     matches: list[Match | None] = [None] * len(distances)
-    for true, source in zip(
-        *linear_sum_assignment(np.where(near, distances, distances.sum() + 1)), strict=True
-    ):
+    costs = np.where(near, distances, distances.sum() + 1)
+    for true, source in zip(*linear_sum_assignment(costs), strict=True):
         if near[true, source]:
             matches[true] = Match(int(source), float(distances[true, source]))
     return matches
@@ -55,9 +54,8 @@ def overlap(
     `PEAK_MARGIN_MM` of the ellipsoid.
     """
     reach = radii_mm.max() + GRID_MARGIN_MM
-    axis = np.linspace(
-        -reach, reach, min(2 * round(reach / GRID_STEP_MM) + 1, MAX_GRID_POINTS), dtype=np.float32
-    )
+    count = min(2 * round(reach / GRID_STEP_MM) + 1, MAX_GRID_POINTS)
+    axis = np.linspace(-reach, reach, count, dtype=np.float32)
     offsets = np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), axis=-1)
     values = yield_at(centre_mm + offsets)
     for step in others_mm - centre_mm:

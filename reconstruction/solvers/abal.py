@@ -9,20 +9,20 @@ from collections.abc import Callable
 import numpy as np
 
 from fmtct.reconstruction.inputs import Settings
+from fmtct.reconstruction.solvers.active_set import weighted_lasso
 from fmtct.reconstruction.solvers.dictionary import Dictionary
-from fmtct.reconstruction.solvers.lasso import weighted_lasso
 from fmtct.reconstruction.solvers.noise import least_misfit, node_gain
 from fmtct.reconstruction.solvers.refinement import refine
 from fmtct.reconstruction.solvers.system import Solution, System
 
 MAX_ROUNDS = 100
-ADMM_STEPS = 150
+ADMM_STEPS = 150  # in each round
 CANDIDATES = 80  # nodes that may join the support in one round
-STIFFNESS = 25.0
+MU_SCALE = 25.0  # see `penalty`
 BETA = 0.15  # of equation 25
 SETTLED = 0.3  # the change of the predicted data in a round, over √λ
 TURNS = 4  # λ has found its level once it has turned round so often
-FINE_ROUNDS = 4
+FINE_ROUNDS = 4  # of reweighting, on the finer atoms
 
 
 def solve(system: System, settings: Settings) -> Solution:
@@ -51,8 +51,8 @@ def learn(
     objective = [system.misfit(residual)]
     for _ in range(MAX_ROUNDS):
         weights = reweight(dictionary, gamma, lam)
-        pull = dictionary.correlate(residual) / weights  # above λ where a node at zero would rise
-        candidates = np.argpartition(-pull, min(CANDIDATES, len(x) - 1))[:CANDIDATES]
+        scores = dictionary.correlate(residual) / weights  # above λ where a zero would rise
+        candidates = np.argpartition(-scores, min(CANDIDATES, len(x) - 1))[:CANDIDATES]
         working = np.union1d(np.flatnonzero(x), candidates)
         columns, mu = dictionary.columns(working), penalty(lam, system.data)
         x[working] = weighted_l1(columns, system.data, lam * weights[working], mu, x[working])
@@ -96,13 +96,14 @@ def reweight(dictionary: Dictionary, gamma: np.ndarray, lam: float) -> np.ndarra
 
 def penalty(lam: float, data: np.ndarray) -> float:
     """μ. The steps converge best when it follows the ratio of the threshold, √λ, to ‖Φ‖."""
-    return STIFFNESS * float(np.sqrt(lam / (lam + data @ data)))
+    return MU_SCALE * float(np.sqrt(lam / (lam + data @ data)))
 
 
 def weighted_l1(
     columns: np.ndarray, data: np.ndarray, weights: np.ndarray, mu: float, start: np.ndarray
 ) -> np.ndarray:
     """Minimise ½‖Ax - Φ‖² + weightsᵀx over x ≥ 0 by equation 23, with G in the threshold."""
+    # x = (AᵀA + μI)⁻¹(AᵀΦ + μ(v + d)),  v = (x - d - weights/μ)₊,  d = d - (x - v)
     inverse = np.linalg.inv(columns.T @ columns / mu + np.eye(len(weights)))
     fitted, thresholds = inverse @ (columns.T @ data) / mu, weights / mu
     v, d = start, -np.minimum(columns.T @ (data - columns @ start) / mu, thresholds)

@@ -38,10 +38,14 @@ class Balls:
         distances_mm, near = self._tree.query(points_mm, min(NEIGHBOURS, self._tree.n))
         offsets = 2 * (self._nodes_mm[near] - points_mm[:, None]) / distances_mm[:, -1:, None]
         weights, logs = smooth_weights(offsets), self._log_lengths[near]
+        # column(point) = exp(Σ wⱼ ln lengthⱼ) Σ wⱼ directionⱼ, over the near nodes j. The cap keeps
+        # it from running away outside the mesh. A ball's column is the mean over its points.
         lengths = np.exp(np.minimum(np.vecdot(weights, logs), logs.max(axis=1) + 1))
         shares = (weights * (np.tile(SHARES, count) * lengths)[:, None]).astype(np.float32)
         mixing = sparse_rows(shares.reshape(count, -1), near.reshape(count, -1), self._tree.n)
+        signals = (mixing @ self._directions).T.astype(float)
+
         beyond_mm = distances_mm[:, 0] - np.cbrt(self._volumes_mm3[near].max(axis=1))
         overhang = np.maximum(beyond_mm, 0).reshape(count, -1) / OVERHANG_MM
         size = (geometries[:, 3] - LOG_RADIUS) / LOG_RADIUS_SPREAD
-        return (mixing @ self._directions).T.astype(float), size**2 + (overhang**2).sum(axis=1)
+        return signals, size**2 + (overhang**2).sum(axis=1)

@@ -7,10 +7,12 @@ import numpy as np
 
 from fmtct.reconstruction.solvers.gaussian_process import Posterior, Prior, fit
 
-BATCH = 6  # q
+BATCH = 6  # points chosen together, q
+FIRST_POINTS = 4  # for each dimension, chosen at random
 SAMPLES = 64  # of the Monte Carlo acquisition
-CANDIDATES = 200  # in each of several clouds; a tenth of them go on to the acquisition
-FIT_EVALUATIONS = 10
+CLOUDS, CLOUD_POINTS, CLOUD_KEPT = 5, 200, 20  # of candidates for the acquisition
+FIT_EVALUATIONS = 10  # few, as each fit of the surrogate starts from the last
+FIRST_LENGTH, FIRST_NOISE_SHARE = 3.0, 1e-4  # the objective is smooth across the region, and exact
 # Of the trust region, after a batch that found a better point and one that did not.
 GROW, SHRINK = 1.3, 0.55
 
@@ -22,19 +24,20 @@ def search(
     budget: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Minimise with `budget` evaluations, from `start ± reach`. Gives all points and their values.
+    """Minimise with `budget` evaluations, from the box `start ± reach`, (dimensions,).
 
-    After a random first design, the surrogate chooses every point.
+    Gives every point that was tried, (budget, dimensions), and the objective there, (budget,).
     """
     dimensions = len(start)
     # Enough to draw any quadratic valley.
     inducing = (dimensions + 1) * (dimensions + 2) // 2 + dimensions
-    points = np.vstack([np.zeros(dimensions), rng.uniform(-1, 1, (4 * dimensions, dimensions))])
+    first = rng.uniform(-1, 1, (FIRST_POINTS * dimensions, dimensions))
+    points = np.vstack([np.zeros(dimensions), first])
     values = np.array([objective(start + reach * point) for point in points])
-    prior, size = Prior(points, np.full(dimensions, 3.0), 1e-4), 1.0
+    prior, size = Prior(points, np.full(dimensions, FIRST_LENGTH), FIRST_NOISE_SHARE), 1.0
     while len(points) < budget:
         best = points[values.argmin()]
-        local = (points - best) / size
+        local = (points - best) / size  # the trust region is [-1, 1]ᵈ
         near = np.argsort(np.sum(local**2, axis=1))[: 2 * inducing]
         scores = (values[near] - values[near].mean()) / (values[near].std() or 1)
         prior = replace(prior, inducing=local[rng.permutation(near)[:inducing]])
@@ -51,19 +54,19 @@ def search(
 
 def promising_points(surrogate: Posterior, rng: np.random.Generator) -> np.ndarray:
     """Candidates in [-1, 1]ᵈ: spread over it, then ever closer round the surrogate's minimum."""
-    shape = (CANDIDATES, len(surrogate.prior.lengths))
-    clouds = [rng.uniform(-1, 1, shape) * rng.uniform(0, 1, (CANDIDATES, 1))]
-    for _ in range(4):
-        lowest = clouds[-1][np.argsort(surrogate.mean(clouds[-1]))[: CANDIDATES // 10]]
-        mixtures = rng.standard_normal((CANDIDATES, len(lowest))) / np.sqrt(len(lowest))
+    shape = (CLOUD_POINTS, len(surrogate.prior.lengths))
+    clouds = [rng.uniform(-1, 1, shape) * rng.uniform(0, 1, (CLOUD_POINTS, 1))]
+    for _ in range(CLOUDS - 1):
+        lowest = clouds[-1][np.argsort(surrogate.mean(clouds[-1]))[:CLOUD_KEPT]]
+        mixtures = rng.standard_normal((CLOUD_POINTS, CLOUD_KEPT)) / np.sqrt(CLOUD_KEPT)
         clouds.append(np.clip(lowest[0] + mixtures @ (lowest - lowest[0]), -1, 1))
-    return np.vstack([cloud[: CANDIDATES // 10] for cloud in clouds])
+    return np.vstack([cloud[:CLOUD_KEPT] for cloud in clouds])
 
 
 def choose_batch(
     surrogate: Posterior, candidates: np.ndarray, count: int, rng: np.random.Generator
 ) -> list[int]:
-    """Maximise the CLSF acquisition, the batch's expected largest utility, a point at a time."""
+    """Maximise the batch's expected largest utility (the paper's CLSF), a point at a time."""
     utility = sampled_utility(surrogate, candidates, SAMPLES, rng)
     chosen: list[int] = []
     for _ in range(count):

@@ -11,7 +11,7 @@ from fmtct.reconstruction.solvers.system import System
 
 RANK = 200
 NODES_PER_ROW = 10  # neighbours are alike, so a sample of the columns has the range of all
-FOCUS_MM, FOCUS_WEIGHT = 4.0, 10.0
+FOCUS_MM, FOCUS_WEIGHT = 4.0, 10.0  # nodes this near to a focus count so many times more
 
 
 def compress(
@@ -28,9 +28,10 @@ def compress(
 ) -> System:
     """Project a whitened problem, (readings, nodes), onto random mixtures of its columns.
 
-    They are mixed at unit length, so deep nodes count as much as shallow ones; rough
-    `column_norms` will do. Nodes near `focus_mm`, where dye is suspected, count more, so the rows
-    keep the differences that place a source. The basis is orthonormal, so the noise stays white.
+    This is a randomised range finder. Its basis is orthonormal, so the noise stays white.
+
+    column_norms  (nodes,), roughly. Columns are mixed at unit length, so that deep nodes count.
+    focus_mm      where dye is suspected. The rows keep the differences that place a source there.
     """
     readings, nodes = operator.shape
     if readings <= rank:

@@ -14,6 +14,7 @@ L1_SHARE = 0.5  # of the threshold of the sparse methods, which would shrink fai
 MAX_STAGES = 20
 STAGE_FACTOR = 3.0  # by which ρ falls
 MAX_NEWTON_STEPS = 50
+ARMIJO = 1e-4  # the share of the decrease that its slope promises, which a step must reach
 TOLERANCE = 1e-3  # on the length of the dual gradient, over that of the residual
 
 
@@ -31,14 +32,13 @@ def relax(system: System, dictionary: Dictionary, lam: float) -> Solution:
         return Solution(x, objective)
     # At this ρ, both terms curve alike.
     rho = np.sum(dictionary.combine(norms * uphill) ** 2) / (norms @ uphill**2)
-    for _ in range(MAX_STAGES):
+    for stage in range(MAX_STAGES):
         before = residual @ residual
         x, residual = minimise(dictionary, system.data, lam, rho, residual)
         objective.append(system.misfit(residual) + float(norms @ (lam * x + rho / 2 * x**2)))
         misfit = residual @ residual
-        if misfit < len(residual) or (
-            len(objective) > 2 and before - misfit < chance_gain(system, misfit)
-        ):
+        stalled = stage > 0 and before - misfit < chance_gain(system, misfit)
+        if misfit < len(residual) or stalled:
             break
         rho /= STAGE_FACTOR
     return Solution(x, objective)
@@ -47,7 +47,11 @@ def relax(system: System, dictionary: Dictionary, lam: float) -> Solution:
 def minimise(
     dictionary: Dictionary, data: np.ndarray, lam: float, rho: float, residual: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's method on the dual, whose unknown is the short residual r: x = (Dᵀr - λ)₊ / ρ."""
+    """The yield x and its residual r for one ρ, by Newton's method from a first `residual`.
+
+    It minimises the dual, ½‖r‖² - Φᵀr + Σ ‖aⱼ‖ (Dᵀr - λ)₊² / 2ρ for the unit atoms D, as that has
+    only one unknown for each row. Then x = (Dᵀr - λ)₊ / ρ.
+    """
     norms = dictionary.norms
 
     def dual(residual: np.ndarray, excess: np.ndarray) -> float:
@@ -58,11 +62,10 @@ def minimise(
         gradient = residual - data + dictionary.combine(norms * np.maximum(excess, 0) / rho)
         if np.linalg.norm(gradient) < TOLERANCE * np.linalg.norm(residual):
             break
-        step = -np.linalg.solve(
-            np.eye(len(data)) + dictionary.outer_sum(norms * (excess > 0) / rho), gradient
-        )
+        hessian = np.eye(len(data)) + dictionary.outer_sum(norms * (excess > 0) / rho)
+        step = -np.linalg.solve(hessian, gradient)
         change, start = dictionary.correlate(step), dual(residual, excess)
-        while dual(residual + step, excess + change) > start + 1e-4 * (gradient @ step):
+        while dual(residual + step, excess + change) > start + ARMIJO * (gradient @ step):
             step, change = step / 2, change / 2
         residual, excess = residual + step, excess + change
     return np.maximum(excess, 0) / rho, residual

@@ -30,15 +30,15 @@ class Prior:
 
     def unpacked(self, vector: np.ndarray) -> "Prior":
         inducing, logs = np.split(vector, [self.inducing.size])
-        return Prior(
-            INDUCING_STEP * inducing.reshape(self.inducing.shape),
-            np.exp(logs[:-1]),
-            np.exp(logs[-1]),
-        )
+        inducing = INDUCING_STEP * inducing.reshape(self.inducing.shape)
+        return Prior(inducing, np.exp(logs[:-1]), np.exp(logs[-1]))
 
 
 class Posterior:
-    """Given n values, which are N(0, Q + Λ), with Q = Kxz Kzz⁻¹ Kzx and Λ = diag(K - Q) + σ²I."""
+    """The process, given `values`, (n,), at the `points` x, (n, dimensions).
+
+    They are N(0, Q + Λ), with Q = Kxz Kzz⁻¹ Kzx for the pseudo-inputs z, and Λ = diag(K - Q) + σ²I.
+    """
 
     def __init__(self, prior: Prior, points: np.ndarray, values: np.ndarray) -> None:
         self.prior, self.points, self.values = prior, points, values
@@ -59,11 +59,10 @@ class Posterior:
         return self._weights @ self._whiten @ self.prior.kernel(self.prior.inducing, points)
 
     def covariance(self, points: np.ndarray) -> np.ndarray:
+        """K** - K*z Kzz⁻¹ Kz* + K*z (Kzz + Kzx Λ⁻¹ Kxz)⁻¹ Kz*, for the `points` *."""
         v = self._whiten @ self.prior.kernel(self.prior.inducing, points)
-        unsure = self._shrink @ v
-        return self.signal_variance * (
-            self.prior.kernel(points, points) - v.T @ v + unsure.T @ unsure
-        )
+        w = self._shrink @ v
+        return self.signal_variance * (self.prior.kernel(points, points) - v.T @ v + w.T @ w)
 
     def negative_log_likelihood(self) -> tuple[float, np.ndarray]:
         """Of the marginal likelihood, with its gradient in `Prior.packed`. Both cost O(nm²)."""
@@ -74,16 +73,13 @@ class Posterior:
         alpha, b = self._alpha / np.sqrt(self.signal_variance), self._whiten.T @ self._v
         w_diagonal = 1 / self._diagonal - np.sum(u**2, axis=0) - alpha**2
         bw = self._whiten.T @ (self._shrink.T @ u) - np.outer(b @ alpha, alpha) - b * w_diagonal
+        # `by_` is a derivative with respect to what follows. ln k(z, x) = -Σ (z - x)² / 2 length².
+        by_log_kzx, by_log_kzz = bw * self._kzx, -(bw @ b.T) * self._kzz / 2
         by_z, by_lengths = np.zeros(z.shape), np.zeros(z.shape[1])
-        for by_log_kernel, others, sides in (
-            (bw * self._kzx, x, 1),
-            (-(bw @ b.T) * self._kzz / 2, z, 2),
-        ):
-            rows, pulled = by_log_kernel.sum(axis=1), by_log_kernel @ others
-            by_z += sides * (pulled - rows[:, None] * z)
-            by_lengths += (
-                rows @ z**2 - 2 * np.sum(z * pulled, axis=0) + by_log_kernel.sum(axis=0) @ others**2
-            )
+        for by_log_k, others, sides in (by_log_kzx, x, 1), (by_log_kzz, z, 2):
+            rows, mixed = by_log_k.sum(axis=1), by_log_k @ others
+            by_z += sides * (mixed - rows[:, None] * z)
+            by_lengths += rows @ z**2 - 2 * (z * mixed).sum(0) + by_log_k.sum(0) @ others**2
         by_kernel = np.vstack([INDUCING_STEP * by_z, by_lengths]) / prior.lengths**2
         return float(value), np.append(by_kernel, prior.noise_share * w_diagonal.sum() / 2)
 

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from fmtct.reconstruction.inputs import Settings
+from fmtct.reconstruction.solvers.active_set import weighted_lasso
 from fmtct.reconstruction.solvers.dictionary import Dictionary
-from fmtct.reconstruction.solvers.lasso import weighted_lasso
 from fmtct.reconstruction.solvers.noise import noise_threshold
 from fmtct.reconstruction.solvers.sources import components
 from fmtct.reconstruction.solvers.system import Solution, System
@@ -18,6 +18,7 @@ from fmtct.reconstruction.solvers.system import Solution, System
 MAX_ROUNDS = 150
 RIM_SHARE = 0.1  # what a lone node pays for its rim, over what it pays for itself
 TOLERANCE = 2e-3  # by which a plateau's gain may exceed its penalty, over that penalty
+FULL_CAPACITY = 2**29  # of an edge: SciPy's maximum flow counts in 32-bit integers
 
 
 def solve(system: System, settings: Settings) -> Solution:
@@ -33,14 +34,11 @@ def solve(system: System, settings: Settings) -> Solution:
         if not new:
             break
         plateaus = np.vstack([plateaus, new])
-        signals = np.column_stack(
-            [signals, *(dictionary.combine(norms * inside) for inside in new)]
-        )
-        rims = [edge_penalties @ (inside[edges[:, 0]] != inside[edges[:, 1]]) for inside in new]
+        signals = np.column_stack([signals, *(dictionary.combine(norms * mask) for mask in new)])
+        rims = [edge_penalties @ (mask[edges[:, 0]] != mask[edges[:, 1]]) for mask in new]
         penalties = np.append(penalties, new @ node_penalties + rims)
-        heights = (
-            weighted_lasso(signals / penalties, system.data, np.ones(len(penalties))) / penalties
-        )
+        costs = weighted_lasso(signals / penalties, system.data, np.ones(len(penalties)))
+        heights = costs / penalties
         used = heights > 0
         plateaus, signals = plateaus[used], signals[:, used]
         penalties, heights = penalties[used], heights[used]
@@ -68,9 +66,8 @@ def best_plateaus(
     tails = np.concatenate([edges[:, 0], edges[:, 1], np.where(gains > 0, source, nodes)])
     heads = np.concatenate([edges[:, 1], edges[:, 0], np.where(gains > 0, nodes, sink)])
     shares = np.minimum(np.concatenate([edge_penalties, edge_penalties, np.abs(gains)]) / total, 1)
-    capacity = csr_array(
-        ((2**29 * shares).astype(np.int32), (tails, heads)), (count + 2, count + 2)
-    )
+    capacities = (FULL_CAPACITY * shares).astype(np.int32)
+    capacity = csr_array((capacities, (tails, heads)), (count + 2, count + 2))
     spare = (capacity - maximum_flow(capacity, source, sink).flow) > 0
     inside = np.isin(nodes, breadth_first_order(spare, source, return_predecessors=False))
     within = edges[inside[edges].all(axis=1)]

@@ -38,12 +38,13 @@ def truncated_cg(
     """Conjugate gradients from c, cut short where a coefficient would turn negative."""
     direction = -slope
     for _ in range(3 * len(c)):  # rounding spoils conjugacy, so len(c) steps are not enough
-        bent = gram @ direction
+        gram_direction = gram @ direction
         room = np.divide(c, -direction, out=np.full(len(c), np.inf), where=direction < 0)
-        step = slope @ slope / max(direction @ bent, np.finfo(float).eps * (direction @ direction))
+        curvature = max(direction @ gram_direction, np.finfo(float).eps * (direction @ direction))
+        step = slope @ slope / curvature
         if step >= room.min():
             return np.where(room > room.min(), c + room.min() * direction, 0)
-        c, previous, slope = c + step * direction, slope, slope + step * bent
+        c, previous, slope = c + step * direction, slope, slope + step * gram_direction
         if np.abs(slope).max() < tolerance / 2:
             break
         direction = (slope @ slope) / (previous @ previous) * direction - slope

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import nnls
 
 from fmtct.reconstruction.solvers.dictionary import Dictionary
 from fmtct.reconstruction.solvers.noise import noise_threshold
@@ -39,16 +38,3 @@ def solve_lasso(system: System, dictionary: Dictionary, minimise: Minimiser) -> 
 def violation(c: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """Of optimality: the slope must be zero where c is positive, and not negative elsewhere."""
     return np.abs(np.where(c > 0, slope, np.minimum(slope, 0)))
-
-
-def weighted_lasso(columns: np.ndarray, data: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """The exact minimiser of ½‖columns t - data‖² + penaltiesᵀt over t ≥ 0, for a few columns.
-
-    Its dual is a least-distance problem, which is one non-negative least-squares fit.
-    """
-    length = np.linalg.norm(data) or 1.0
-    gains = (columns.T @ data - penalties) / length
-    u = nnls(
-        np.vstack([columns, gains]), np.append(np.zeros(len(data)), 1), maxiter=30 * len(penalties)
-    )[0]
-    return length * u / (1 - gains @ u)

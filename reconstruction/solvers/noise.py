@@ -1,28 +1,30 @@
 """How far the data can be trusted. Solvers take their parameters from here."""
 
 import numpy as np
-from scipy.optimize import nnls
 
+from fmtct.reconstruction.solvers.active_set import nonnegative_fit
 from fmtct.reconstruction.solvers.dictionary import Dictionary
 from fmtct.reconstruction.solvers.system import System
 
-NODE_SHARE = 1 / 3
+NODE_SHARE = 1 / 3  # of the chance gain: a source between nodes needs several, of little gain each
 MAX_ROUNDS = 20
-CANDIDATES = 50
+CANDIDATES = 50  # nodes that may join the fit in one round
+STALLED = 0.98  # a round that leaves this share of the misfit is the last
 
 
 def chance_gain(system: System, misfit: float) -> float:
     """The squared misfit that the best of all nodes could remove, though it held no dye.
 
-    That is 2 ln(nodes) variances. The variance is the noise's, or the `misfit` per row if larger:
-    errors of the light model are smooth, so they gather in the rows that compression keeps.
+    That is 2σ² ln(nodes), the square of the universal threshold, taken for 100 nodes at least. σ²
+    is the noise's, or the squared `misfit` per row if that is larger: errors of the light model are
+    smooth, so they gather in the rows that compression keeps.
     """
     rows, nodes = system.matrix.shape
     return 2 * float(np.log(max(nodes, 100))) * max(1.0, misfit / rows)
 
 
 def node_gain(system: System, misfit: float) -> float:
-    """What a node must gain to hold dye. A source between nodes needs several, of little gain."""
+    """The squared misfit that a node must remove to hold dye."""
     return NODE_SHARE * chance_gain(system, misfit)
 
 
@@ -37,8 +39,8 @@ def least_misfit(system: System, dictionary: Dictionary) -> float:
     for _ in range(MAX_ROUNDS):
         working = np.union1d(support, np.argsort(-dictionary.correlate(residual))[:CANDIDATES])
         columns, before = dictionary.columns(working), residual @ residual
-        c = nnls(columns, system.data, maxiter=30 * len(working))[0]
+        c = nonnegative_fit(columns, system.data)[0]
         support, residual = working[c > 0], system.data - columns @ c
-        if not len(residual) < residual @ residual < 0.98 * before:
+        if not len(residual) < residual @ residual < STALLED * before:
             break
     return float(residual @ residual)

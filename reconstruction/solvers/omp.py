@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
-from scipy.optimize import nnls
 
 from fmtct.reconstruction.inputs import Settings
+from fmtct.reconstruction.solvers.active_set import nonnegative_fit
 from fmtct.reconstruction.solvers.dictionary import Dictionary
 from fmtct.reconstruction.solvers.noise import noise_threshold
 from fmtct.reconstruction.solvers.system import Solution, System
@@ -24,9 +24,8 @@ def solve(system: System, settings: Settings) -> Solution:
     def rate(residual: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         return dictionary.correlate_beyond(residual, np.linalg.qr(dictionary.columns(chosen))[0])
 
-    for chosen, values, residual in islice(
-        pursue(rate, dictionary.columns, system.data), MAX_STEPS
-    ):
+    steps = pursue(rate, dictionary.columns, system.data)
+    for chosen, values, residual in islice(steps, MAX_STEPS):
         costs.append(system.misfit(residual) + charge * len(chosen))
         if costs[-1] < min(costs[:-1]):
             c[:] = np.bincount(chosen, values, len(c))
@@ -40,12 +39,16 @@ def pursue(
     columns: Callable[[np.ndarray], np.ndarray],
     signal: np.ndarray,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Add the atom of the highest `rate`, and refit. Gives atoms, coefficients and residual."""
+    """Add the best atom and refit, without end. Yields the atoms, coefficients and residual.
+
+    rate     from the residual and the indices of the atoms chosen so far, a score for every atom.
+    columns  from k indices, those atoms, (rows, k).
+    """
     chosen, residual = np.empty(0, int), signal
     while True:
         chosen = np.union1d(chosen, rate(residual, chosen).argmax())
         atoms = columns(chosen)
-        coefficients = nnls(atoms, signal, maxiter=30 * len(chosen))[0]
+        coefficients = nonnegative_fit(atoms, signal)[0]
         residual = signal - atoms @ coefficients
         chosen = chosen[coefficients > 0]
         yield chosen, coefficients[coefficients > 0], residual

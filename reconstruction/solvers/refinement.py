@@ -41,6 +41,7 @@ def refine(
         if not (kept := amounts.any(axis=1)).any():
             return nodal
         totals = amounts[kept].sum(axis=1)
+        # Each source's new geometry is the mean of its atoms', weighted by their amounts.
         geometries = np.einsum("sa,sag->sg", amounts[kept], atoms[kept]) / totals[:, None]
     before = system.matrix[:, support] @ nodal.nodal_yield[support] - system.data
     after = finer.matrix @ found - system.data

@@ -11,17 +11,18 @@ import numpy as np
 
 from fmtct.reconstruction.inputs import Settings
 from fmtct.reconstruction.solvers import ivtcg
+from fmtct.reconstruction.solvers.active_set import weighted_lasso
 from fmtct.reconstruction.solvers.dictionary import Dictionary
-from fmtct.reconstruction.solvers.lasso import solve_lasso, weighted_lasso
+from fmtct.reconstruction.solvers.lasso import solve_lasso
 from fmtct.reconstruction.solvers.noise import noise_threshold
 from fmtct.reconstruction.solvers.omp import pursue
 from fmtct.reconstruction.solvers.system import Solution, System
 
 PATCH_NODES = 20  # at most
 LEAST_LIKENESS = 0.8  # the cosine between two nodes' signals
-ATOMS = 80
+ATOMS = 80  # besides one for each node of the L1 solution
 TRAINING_SIGNALS = 1500
-SPARSITY = 3
+SPARSITY = 3  # atoms in the code of a training signal
 MEMORY = 0.995  # the forgetting factor at the first signal; it rises to 1
 
 
@@ -38,13 +39,10 @@ def solve(system: System, settings: Settings) -> Solution:
     patterns = np.maximum(learn(columns, start, patches(columns, TRAINING_SIGNALS, rng)), 0)
     lam = noise_threshold(system, dictionary)
     c = np.zeros(len(dictionary.atoms))
-    c[region] = patterns @ weighted_lasso(
-        columns @ patterns, system.data, lam * patterns.sum(axis=0)
-    )
-    objective = [
-        system.misfit(system.data),
-        system.misfit(system.data - columns @ c[region]) + lam * float(c.sum()),
-    ]
+    code = weighted_lasso(columns @ patterns, system.data, lam * patterns.sum(axis=0))
+    c[region] = patterns @ code
+    residual = system.data - columns @ c[region]
+    objective = [system.misfit(system.data), system.misfit(residual) + lam * float(c.sum())]
     return Solution(c * dictionary.yield_per_coefficient, objective)
 
 
@@ -57,13 +55,15 @@ def patches(columns: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
 
 def most_alike(likeness: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
     """A mask of the highest `counts` in each column, if alike enough to be neighbours."""
-    return (np.argsort(np.argsort(-likeness, axis=0), axis=0) < counts) & (
-        likeness > LEAST_LIKENESS
-    )
+    ranks = np.argsort(np.argsort(-likeness, axis=0), axis=0)
+    return (ranks < counts) & (likeness > LEAST_LIKENESS)
 
 
 def learn(columns: np.ndarray, patterns: np.ndarray, training: np.ndarray) -> np.ndarray:
-    """Code each patch's signal sparsely, then update the patterns' least-squares fit to all."""
+    """Code each patch's signal sparsely, then update the patterns' least-squares fit to all.
+
+    `columns` are (rows, nodes), `patterns` (nodes, atoms), and `training` (nodes, patches).
+    """
     patterns, atoms = patterns.copy(), columns @ patterns
     inverse = np.eye(patterns.shape[1])  # of the codes' summed outer products
 
@@ -72,9 +72,8 @@ def learn(columns: np.ndarray, patterns: np.ndarray, training: np.ndarray) -> np
 
     forgetting = np.linspace(MEMORY, 1, training.shape[1])
     for patch, signal, kept in zip(training.T, training.T @ columns.T, forgetting, strict=True):
-        *_, (chosen, code, residual) = islice(
-            pursue(rate, partial(atoms.take, axis=1), signal), SPARSITY
-        )
+        steps = pursue(rate, partial(atoms.take, axis=1), signal)
+        *_, (chosen, code, residual) = islice(steps, SPARSITY)
         inverse /= kept
         direction = inverse[:, chosen] @ code
         gain = direction / (1 + code @ direction[chosen])

@@ -35,6 +35,7 @@ def solve(system: System, settings: Settings) -> Solution:
         q[support] = c[support] / covariance.diagonal()
         rate = 2 * len(support) / gamma.sum() if len(support) else 0.0
         q = np.maximum(q, 0)  # a node that wants a negative yield is worth nothing
+        # `log_evidence` is greatest where u = 1 + γs solves rate·u² + su - q² = 0.
         best = np.maximum(2 * q**2 / (s + np.sqrt(s**2 + 4 * rate * q**2)) - 1, 0) / s
         gains = log_evidence(best, s, q, rate) - log_evidence(gamma, s, q, rate)
         if gains.max() < TOLERANCE:

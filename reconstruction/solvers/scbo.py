@@ -4,16 +4,16 @@ Equation numbers are those of Cao et al., doi:10.1016/j.bspc.2026.110940. docs/m
 lists the departures.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from operator import itemgetter
 
 import numpy as np
 
 from fmtct.reconstruction.inputs import Settings
+from fmtct.reconstruction.solvers.active_set import weighted_lasso
 from fmtct.reconstruction.solvers.balls import Balls
 from fmtct.reconstruction.solvers.bayesian_search import search
 from fmtct.reconstruction.solvers.dictionary import Dictionary
-from fmtct.reconstruction.solvers.lasso import weighted_lasso
 from fmtct.reconstruction.solvers.noise import chance_gain, least_misfit
 from fmtct.reconstruction.solvers.system import Solution, System
 from fmtct.reconstruction.uptake.blob_fit import LOG_RADIUS
@@ -25,9 +25,8 @@ FIRST_REACH_MM, LATER_REACH_MM = 3.0, 1.0  # of the trust region, as a search st
 UNITS = np.array([1, 1, 1, 0.5])  # of a step of the search: mm, and the log radius
 SPLIT_MM = 1.5  # a smaller ball cannot stand for two sources
 NEAR_MM = 8.0  # balls that are closer than this share their light, so they move together
-EVALUATIONS_PER_BALL = 110
-
-Search = Callable[..., tuple[np.ndarray, np.ndarray]]
+EVALUATIONS_PER_BALL = 110  # in one search, for each ball that moves
+NUDGE = 0.1  # in mm or in the log radius, to see how a ball's signal changes
 
 
 class Objective:
@@ -51,6 +50,7 @@ class Objective:
         signals, priors = self.balls.columns(geometries)
         lengths = np.linalg.norm(signals, axis=0) + 1e-300
         volumes_mm3 = 4 / 3 * np.pi * np.exp(3 * self.balls.as_seen(geometries)[:, 3])
+        # The L2 term is a row of the fit for each ball.
         columns = np.vstack([signals / lengths, np.diag(np.sqrt(self.l2 / volumes_mm3))])
         target = np.pad(self.system.data, (0, len(geometries)))
         t = weighted_lasso(columns, target, np.full(len(geometries), self.l1))
@@ -61,51 +61,62 @@ class Objective:
         return self.fit(geometries)[0]
 
 
-def solve(system: System, settings: Settings, search: Search = search) -> Solution:
+class BallSearch:
+    """Moves balls downhill. `history` has the objective at every point that was tried."""
+
+    def __init__(self, objective: Objective, seed: int) -> None:
+        self.objective, self.rng = objective, np.random.default_rng(seed)
+        self.history = [objective(np.zeros((0, 4)))]
+
+    def move(
+        self, balls: np.ndarray, group: tuple[int, ...], reach_mm: float
+    ) -> tuple[float, np.ndarray]:
+        """One search over the balls of the `group`: the least objective, and all balls there."""
+
+        def placed(point: np.ndarray) -> np.ndarray:
+            trial = balls.copy()
+            trial[list(group)] += point.reshape(-1, 4) * UNITS
+            return trial
+
+        start, budget = np.zeros(4 * len(group)), EVALUATIONS_PER_BALL * len(group)
+        points, values = search(
+            lambda point: self.objective(placed(point)), start, reach_mm, budget, self.rng
+        )
+        self.history.extend(values.tolist())
+        return values.min(), placed(points[values.argmin()])
+
+    def settle(self, balls: np.ndarray, groups: set[tuple[int, ...]]) -> np.ndarray:
+        """Search round each group of balls until that gains little, then drop the needless."""
+        for group in sorted(groups):
+            for _ in range(MAX_PASSES):
+                before = self.objective(balls)
+                value, balls = self.move(balls, group, LATER_REACH_MM)
+                if before - value < self.objective.chance_gain / 2:
+                    break
+        return needed(self.objective, balls)
+
+
+def solve(system: System, settings: Settings) -> Solution:
     """Add balls one at a time, while each lowers the objective by more than chance would."""
     system.geometry("scbo")
     objective = Objective(system, Dictionary.of(system, settings.device))
-    rng, chance = np.random.default_rng(settings.seed), objective.chance_gain
-    history = [system.misfit(system.data)]
-
-    def searched(balls: np.ndarray, moving: np.ndarray, reach: float) -> tuple[float, np.ndarray]:
-        def placed(point: np.ndarray) -> np.ndarray:
-            trial = balls.copy()
-            trial[moving] += point.reshape(-1, 4) * UNITS
-            return trial
-
-        start, budget = np.zeros(4 * len(moving)), EVALUATIONS_PER_BALL * len(moving)
-        points, values = search(lambda point: objective(placed(point)), start, reach, budget, rng)
-        history.extend(values.tolist())
-        return values.min(), placed(points[values.argmin()])
-
-    def settled(balls: np.ndarray, groups: set[tuple[int, ...]]) -> np.ndarray:
-        """Search round each group of balls until that gains little, then drop the needless."""
-        for moving in sorted(groups):
-            for _ in range(MAX_PASSES):
-                before = objective(balls)
-                value, balls = searched(balls, np.array(moving), LATER_REACH_MM)
-                if before - value < chance / 2:
-                    break
-        return needed(objective, balls)
-
+    searcher = BallSearch(objective, settings.seed)
     earlier = system.previous.balls if system.previous else []
     balls = needed(objective, np.reshape([ball.geometry for ball in earlier], (-1, 4)))
-    balls = settled(balls, {with_neighbour(balls, index) for index in range(len(balls))})
-    kept = len(history)
+    balls = searcher.settle(balls, {with_neighbour(balls, index) for index in range(len(balls))})
+    history = searcher.history.copy()  # without the searches for a ball that is then not added
     while (count := len(balls)) < MAX_BALLS:
-        trials = [
-            searched(start, np.array(with_neighbour(start, -1)), FIRST_REACH_MM)
-            for start in one_more(objective, balls)
-        ]
+        starts = one_more(objective, balls)
+        trials = [searcher.move(each, with_neighbour(each, -1), FIRST_REACH_MM) for each in starts]
         value, trial = min(trials, key=itemgetter(0), default=(np.inf, balls))
-        if objective(balls) - value < chance:
+        if objective(balls) - value < objective.chance_gain:
             break
-        balls, kept = settled(trial, {with_neighbour(trial, -1)}), len(history)
+        balls = searcher.settle(trial, {with_neighbour(trial, -1)})
+        history = searcher.history.copy()
         if len(balls) <= count:
             break
     found = map(Blob, objective.fit(balls)[1], objective.balls.as_seen(balls))
-    steps = np.minimum.accumulate(history[:kept]).tolist()
+    steps = np.minimum.accumulate(history).tolist()
     return Solution(np.zeros(system.matrix.shape[1]), steps, [b for b in found if b.amount > 0])
 
 
@@ -128,13 +139,13 @@ def needed(objective: Objective, balls: np.ndarray) -> np.ndarray:
 def one_more(objective: Objective, balls: np.ndarray) -> Iterator[np.ndarray]:
     """Where searches may start: with a new ball where the residual points, or the widest halved."""
     # The old balls will move as well, so what their amounts and shifts could explain is left out.
-    nudged = (balls[:, None] + 0.1 * np.eye(5, 4)).reshape(-1, 4)
+    nudged = (balls[:, None] + NUDGE * np.eye(5, 4)).reshape(-1, 4)
     data, nodes_mm = objective.system.data, objective.system.geometry("scbo")[0]
     signals = objective.balls.columns(nudged)[0] if len(balls) else np.zeros((len(data), 0))
-    pull = objective.dictionary.correlate_beyond(data, np.linalg.qr(signals)[0])
-    if pull.max() ** 2 < objective.chance_gain:  # half of what it must gain, in the objective
+    scores = objective.dictionary.correlate_beyond(data, np.linalg.qr(signals)[0])
+    if scores.max() ** 2 < objective.chance_gain:  # half of what it must gain, in the objective
         return
-    yield np.vstack([balls, [*nodes_mm[pull.argmax()], LOG_RADIUS]])
+    yield np.vstack([balls, [*nodes_mm[scores.argmax()], LOG_RADIUS]])
     if len(balls) and balls[:, 3].max() > np.log(SPLIT_MM):
         widest = balls[:, 3].argmax()
         half = balls[widest] - (0, 0, 0, np.log(2))

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from fmtct.reconstruction.outputs import Source
+from fmtct.reconstruction.solvers.active_set import nonnegative_fit
 from fmtct.reconstruction.solvers.balls import Balls
 from fmtct.reconstruction.solvers.noise import chance_gain
 from fmtct.reconstruction.solvers.system import Solution, System
@@ -55,6 +55,7 @@ def pick_sources(system: System, solution: Solution) -> list[Source]:
         amounts = [ball.amount for ball in cluster.balls]
         centres_mm = np.array([ball.centre_mm for ball in cluster.balls])
         offsets_mm = centres_mm - np.average(centres_mm, 0, amounts)
+        # A ball's mean squared distance from its centre is ⅗ radius².
         squares = [ball.radius_mm**2 for ball in cluster.balls] + 5 / 3 * (offsets_mm**2).sum(1)
         return float(4 / 3 * np.pi * np.average(squares, weights=amounts) ** 1.5)
 
@@ -155,7 +156,7 @@ def _dispensable(signals: list[np.ndarray], system: System) -> int | None:
             return float(system.data @ system.data)
         columns = np.hstack(groups, dtype=float)
         columns /= np.linalg.norm(columns, axis=0).clip(min=np.finfo(float).tiny)
-        return float(nnls(columns, system.data, maxiter=30 * columns.shape[1])[1] ** 2)
+        return float(nonnegative_fit(columns, system.data)[1] ** 2)
 
     with_all = misfit(signals)
     gains = [misfit(signals[:i] + signals[i + 1 :]) - with_all for i in range(len(signals))]

@@ -8,8 +8,8 @@ from scipy.optimize import linprog, nnls
 
 from fmtct.reconstruction.inputs import Settings
 from fmtct.reconstruction.solvers import SOLVERS, abal, elastic_net, graph_tv
+from fmtct.reconstruction.solvers.active_set import weighted_lasso
 from fmtct.reconstruction.solvers.dictionary import Dictionary
-from fmtct.reconstruction.solvers.lasso import weighted_lasso
 from fmtct.reconstruction.solvers.noise import noise_threshold
 from tests.reconstruction.phantom import phantom_system
 

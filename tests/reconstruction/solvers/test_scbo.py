@@ -56,8 +56,9 @@ def test_an_earlier_ball_that_the_data_no_longer_need_is_dropped(solution):
     assert ball.centre_mm == pytest.approx(PAIR[0], abs=0.15)
 
 
-def test_beats_random_search_in_its_place(system, solution):
-    by_chance = scbo.solve(system, Settings(), random_search)
+def test_beats_random_search_in_its_place(system, solution, monkeypatch):
+    monkeypatch.setattr(scbo, "search", random_search)
+    by_chance = scbo.solve(system, Settings())
     assert len(by_chance.objective) >= len(solution.objective)
     assert solution.objective[-1] < by_chance.objective[-1]
 
