@@ -7,6 +7,7 @@ Each simulated phantom holds a bright source and one a fifth as bright, and its 
 
 import numpy as np
 
+from benchmarks.measure import print_table
 from fmtct.reconstruction.metrics import match_sources
 from fmtct.reconstruction.solvers import abal
 from fmtct.reconstruction.solvers.dictionary import Dictionary
@@ -24,9 +25,8 @@ RULES = {
 
 def phantom(seed):
     centres = np.random.default_rng(seed).uniform(-1.5, 1.5, (2, 3)) + np.outer((-3, 3), (0, 0, 1))
-    return centres, phantom_system(
-        centres, [1, 0.2], noise=0.05, true_decay_per_mm=0.275, seed=seed
-    )
+    system = phantom_system(centres, [1, 0.2], noise=0.05, true_decay_per_mm=0.275, seed=seed)
+    return centres, system
 
 
 def outcome(centres, system, rule, start):
@@ -39,14 +39,16 @@ def outcome(centres, system, rule, start):
     return nodes, max(match.error_mm for match in match_sources(centres, found, np.inf))
 
 
+def cell(phantoms, rule, start):
+    nodes, errors_mm = np.transpose([outcome(*each, rule, start) for each in phantoms])
+    return f"{np.sum(errors_mm < 1)} ({np.median(nodes):.0f})"
+
+
 def main():
     phantoms = [phantom(seed) for seed in range(PHANTOMS)]
     print(f"Phantoms of {PHANTOMS} with both sources within 1 mm (median nodes that hold dye)\n")
-    print("| λ₀ |", " | ".join(map(str, STARTS)), "|")
-    for name, rule in RULES.items():
-        table = np.array([[outcome(*each, rule, start) for each in phantoms] for start in STARTS])
-        cells = [f"{np.sum(row[:, 1] < 1)} ({np.median(row[:, 0]):.0f})" for row in table]
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+    rows = [[name, *(cell(phantoms, rule, s) for s in STARTS)] for name, rule in RULES.items()]
+    print_table(["λ₀", *map(str, STARTS)], rows)
 
 
 if __name__ == "__main__":

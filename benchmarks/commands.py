@@ -5,18 +5,26 @@ import json
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.measure import FMTCT, measure, own_seconds, print_table, yardstick_seconds
+from benchmarks.measure import (
+    FMTCT,
+    YARDSTICK_HELP,
+    measure,
+    own_seconds,
+    print_table,
+    yardstick_seconds,
+)
 from benchmarks.scans import FOLDER, PHOTONS, SIMULATOR, SIZES, Size, calibration_file, scan_of
 
 Jobs = dict[str, list[object]]
 """Each job's arguments to fmtct, in the order in which they must run."""
 
+PYTHON_CALL = (sys.executable, "-m", "benchmarks.python_call")
 NEEDS = {"replay": "run", "figure": "run", "rerun-abal": "run", "solve": "export"}
 STAGED = ("run", "rerun-abal", "run-scbo")  # their last argument is a result folder
 EXPORT_EDGE_MM = 2  # the dense matrix of a finer mesh takes gigabytes
@@ -49,77 +57,51 @@ def jobs_on(scan: Path, size: Size | None, scratch: Path) -> Jobs:
     }
     if not size:
         return jobs
-    bare = shutil.copytree(
-        scan, scratch / "bare", ignore=shutil.ignore_patterns("*.yaml", "truth.*")
-    )
-    setup = [
-        "--protocol",
-        scan / "protocol.yaml",
-        "--scanner",
-        scan / SIMULATOR,
-        "--photons",
-        PHOTONS,
-    ]
+    bare = scratch / "bare"
+    shutil.copytree(scan, bare, ignore=shutil.ignore_patterns("*.yaml", "truth.*"))
+    ct = next(filter(Path.is_file, scan.glob("ct/**/*")))
+    setup = ["--protocol", scan / "protocol.yaml", "--scanner", scan / SIMULATOR]
+    effort = ["--photons", PHOTONS, "--ct-voxel-mm", size.voxel_mm]
     return jobs | {
         "init": ["init", bare],
-        "segment": [
-            "segment",
-            next(filter(Path.is_file, scan.glob("ct/**/*"))),
-            "-o",
-            scratch / "segmented",
-        ],
-        "simulate": [
-            "simulate",
-            *setup,
-            "--ct-voxel-mm",
-            size.voxel_mm,
-            "-o",
-            scratch / "simulated",
-        ],
+        "segment": ["segment", ct, "-o", scratch / "segmented"],
+        "simulate": ["simulate", *setup, *effort, "-o", scratch / "simulated"],
     }
+
+
+def each_job(jobs_in: Callable[[Path], Jobs], options: argparse.Namespace) -> Iterator[tuple]:
+    """Each wanted job's name and arguments. A pass starts empty, so only a rerun finds a cache."""
+    only = options.only.split(",") if options.only else []
+    for _ in range(options.repeats):
+        with TemporaryDirectory() as scratch:
+            for name, arguments in jobs_in(Path(scratch)).items():
+                if not only or name in (*only, *map(NEEDS.get, only)):
+                    yield name, arguments
 
 
 def time_jobs(title: str, jobs_in: Callable[[Path], Jobs], options: argparse.Namespace) -> None:
-    """Print the medians. Each pass has an empty folder, so only a rerun finds a cache."""
-    wanted = options.only and {*options.only, *map(NEEDS.get, options.only)}
-
-    def each_job():
-        for _ in range(options.repeats):
-            with TemporaryDirectory() as scratch:
-                yield from (
-                    job for job in jobs_in(Path(scratch)).items() if not wanted or job[0] in wanted
-                )
-
+    """Print the medians, whole and by stage."""
     costs, stages, calls_s = defaultdict(list), defaultdict(list), defaultdict(list)
-    for name, arguments in each_job():
+    for name, arguments in each_job(jobs_in, options):
         costs[name].append(measure(*FMTCT, *arguments))
         if name in STAGED:
-            stages[name].append(
-                json.loads((arguments[-1] / "result.json").read_bytes())["stage_seconds"]
-            )
+            record = json.loads((arguments[-1] / "result.json").read_bytes())
+            stages[name].append(record["stage_seconds"])
     if not costs:
         return
-    for name, arguments in each_job() if options.python else ():
-        calls_s[name].append(
-            own_seconds(sys.executable, "-m", "benchmarks.python_call", *arguments)
-        )
-
     columns = {
-        "wall s": {name: median(cost.wall_s for cost in each) for name, each in costs.items()},
-        "CPU s": {name: median(cost.cpu_s for cost in each) for name, each in costs.items()},
-        "peak GB": {name: max(cost.peak_gb for cost in each) for name, each in costs.items()},
+        "wall s": [median(cost.wall_s for cost in each) for each in costs.values()],
+        "CPU s": [median(cost.cpu_s for cost in each) for each in costs.values()],
+        "peak GB": [max(cost.peak_gb for cost in each) for each in costs.values()],
     }
     if options.python:
-        columns["Python call s"] = {name: median(each) for name, each in calls_s.items()}
+        for name, arguments in each_job(jobs_in, options):
+            calls_s[name].append(own_seconds(*PYTHON_CALL, *arguments))
+        columns["Python call s"] = [median(each) for each in calls_s.values()]
     if options.yardstick:
-        yardstick_s = yardstick_seconds(options.yardstick, options.repeats)
-        columns[f"× yardstick ({yardstick_s:.2f} s)"] = {
-            name: s / yardstick_s for name, s in columns["wall s"].items()
-        }
-    print_table(
-        [title, *columns],
-        ([name, *(column[name] for column in columns.values())] for name in costs),
-    )
+        unit_s = yardstick_seconds(options.yardstick, options.repeats)
+        columns[f"× yardstick ({unit_s:.2f} s)"] = [s / unit_s for s in columns["wall s"]]
+    print_table([title, *columns], zip(costs, *columns.values(), strict=True))
     if stages:
         names = list(next(iter(stages.values()))[0])
         rows = (
@@ -133,19 +115,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     scans = f"{', '.join(SIZES)}, a scan folder, or `none` for the commands that take no scan"
     parser.add_argument("scans", nargs="*", default=["none", "small", "usual"], help=scans)
-    parser.add_argument(
-        "--only", type=lambda names: names.split(","), help="some of the rows, as run,rerun-abal"
-    )
-    parser.add_argument(
-        "--python", action="store_true", help="also time each Python call, without its imports"
-    )
-    parser.add_argument(
-        "--yardstick", metavar="COMMAND", help="a program that prints its own seconds last"
-    )
+    parser.add_argument("--only", help="some of the rows, as run,rerun-abal")
+    parser.add_argument("--python", action="store_true", help="also time each call without imports")
+    parser.add_argument("--yardstick", metavar="COMMAND", help=YARDSTICK_HELP)
     parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument(
-        "--folder", type=Path, default=FOLDER, help="where the simulated scans are kept"
-    )
+    parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the simulated scans")
     options = parser.parse_args()
     for name in options.scans:
         if name == "none":

@@ -56,9 +56,8 @@ def dense_abal(matrix: np.ndarray, data: np.ndarray) -> np.ndarray:
 
 def our_abal(matrix: np.ndarray, data: np.ndarray) -> np.ndarray:
     """Compression included."""
-    system = compress(
-        aslinearoperator(matrix.astype(np.float32)), data, np.linalg.norm(matrix, axis=0)
-    )
+    operator = aslinearoperator(matrix.astype(np.float32))
+    system = compress(operator, data, np.linalg.norm(matrix, axis=0))
     return abal.solve(system, Settings()).nodal_yield
 
 
@@ -68,14 +67,11 @@ def cylinder(readings: int, nodes: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 
     def around_axis(radii_mm: np.ndarray) -> np.ndarray:
         angles = rng.uniform(0, 2 * np.pi, len(radii_mm))
-        return np.c_[
-            radii_mm * np.cos(angles), radii_mm * np.sin(angles), rng.uniform(0, 30, len(radii_mm))
-        ]
+        heights_mm = rng.uniform(0, 30, len(radii_mm))
+        return np.c_[radii_mm * np.cos(angles), radii_mm * np.sin(angles), heights_mm]
 
-    skin_mm, nodes_mm = (
-        around_axis(np.full(readings, 11.0)),
-        around_axis(10 * np.sqrt(rng.uniform(size=nodes))),
-    )
+    skin_mm = around_axis(np.full(readings, 11.0))
+    nodes_mm = around_axis(10 * np.sqrt(rng.uniform(size=nodes)))
     distances = cdist(skin_mm, np.vstack([nodes_mm, SOURCE_MM]))
     light = np.exp(-0.13 * distances) / distances
     whitened = light / (0.05 * light[:, -1:])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import print_table, yardstick_seconds
+from benchmarks.measure import YARDSTICK_HELP, print_table, yardstick_seconds
 from fmtct.reconstruction.forward.diffusion import Diffusion, diffusion_coefficient_mm
 from fmtct.reconstruction.forward.readings import Readings
 from fmtct.reconstruction.forward.system_matrix import SystemMatrix
@@ -40,9 +40,8 @@ def time_steps(
 
     view, patch = np.indices((len(sources), len(detectors))).reshape(2, -1)
     ones = np.ones(len(view))
-    matrix = SystemMatrix(
-        lasers, patches, ones, Readings(view, patch, ones, ones, np.zeros((len(view), 3)), 0 * ones)
-    )
+    readings = Readings(view, patch, ones, ones, np.zeros((len(view), 3)), 0 * ones)
+    matrix = SystemMatrix(lasers, patches, ones, readings)
     back_projection = matrix.correlate(matrix.signals(mesh.node_volumes_mm3[:, None])[:, 0])
     clock["operator, applied both ways"] = time.perf_counter()
     assert np.all(back_projection > 0)
@@ -51,12 +50,8 @@ def time_steps(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "mesh", type=Path, help="an .npz file with nodes, tets, sources and detectors"
-    )
-    parser.add_argument(
-        "--yardstick", metavar="COMMAND", help="a program that prints its own seconds last"
-    )
+    parser.add_argument("mesh", type=Path, help="a .npz with nodes, tets, sources and detectors")
+    parser.add_argument("--yardstick", metavar="COMMAND", help=YARDSTICK_HELP)
     options = parser.parse_args()
     with threadpool_limits(1, "blas"):  # as in a run
         seconds = time_steps(**np.load(options.mesh))

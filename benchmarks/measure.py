@@ -11,6 +11,7 @@ from statistics import median
 from tempfile import TemporaryFile
 
 FMTCT = (sys.executable, "-c", "from fmtct.pipeline.cli.main import main; main()")
+YARDSTICK_HELP = "a program that prints its own seconds last"
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,6 @@ def yardstick_seconds(command: str, repeats: int) -> float:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     """As Markdown."""
     for row in [header, ["---"] * len(header), *rows]:
-        print(
-            "| "
-            + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else cell for cell in row)
-            + " |"
-        )
+        cells = (f"{cell:.2f}" if isinstance(cell, float) else cell for cell in row)
+        print("|", " | ".join(cells), "|")
     print(flush=True)

@@ -25,20 +25,17 @@ def main(folder: Path) -> None:
     ring_mm = read_table(folder / "Mouse_head_mesh.meas").columns("x", "y", "z").T
     normal = np.linalg.svd(ring_mm - ring_mm.mean(axis=0))[2][-1]
     print(f"Tumour at {tumour_mm.round(2)} mm\n")
-    print(
-        "| solver | sources | largest source at (mm) | in the plane (mm) | out of it (mm) |\n"
-        + "| --- " * 5
-        + "|"
-    )
+    print("| solver | sources | largest source at (mm) | in the plane (mm) | out of it (mm) |")
+    print("| --- " * 5 + "|")
     for method in SOLVERS:
         sources = solve_problem(problem, Settings(method=method)).sources
         if not sources:
             print(f"| {method} | 0 | | | |")
             continue
         miss_mm = sources[0].centre_mm - tumour_mm
-        across, along = np.linalg.norm(np.cross(miss_mm, normal)), abs(miss_mm @ normal)
+        within, beyond = np.linalg.norm(np.cross(miss_mm, normal)), abs(miss_mm @ normal)
         centre = ", ".join(f"{x:.1f}" for x in sources[0].centre_mm)
-        print(f"| {method} | {len(sources)} | {centre} | {across:.1f} | {along:.1f} |")
+        print(f"| {method} | {len(sources)} | {centre} | {within:.1f} | {beyond:.1f} |")
 
 
 if __name__ == "__main__":

@@ -13,9 +13,7 @@ MAX_RATIO = 10
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--folder", type=Path, default=FOLDER, help="where the simulated scans are kept"
-    )
+    parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the simulated scans")
     folder = parser.parse_args().folder
     costs = {}
     for name, size in ({"nothing": BASE} | TENFOLD).items():

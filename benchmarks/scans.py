@@ -35,10 +35,8 @@ TENFOLD = {
 
 def scan_of(size: Size, folder: Path) -> Path:
     """A mouse with one bead, seen evenly from all round."""
-    return _kept(
-        folder / f"{size.views}-views-{size.pixels}-px-{size.voxel_mm:g}-mm",
-        partial(_simulate, size),
-    )
+    name = f"{size.views}-views-{size.pixels}-px-{size.voxel_mm:g}-mm"
+    return _kept(folder / name, partial(_simulate, size))
 
 
 def calibration_file(folder: Path) -> Path:

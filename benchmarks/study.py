@@ -77,9 +77,8 @@ def main(root: Path) -> None:
     for hours in KINETICS:
         truths = [true_yield_per_mm(scan) for scan in sorted(scans.glob(f"m*/{hours:02}h"))]
         control, targeted = np.log(truths).reshape(len(GROUPS), ANIMALS).mean(axis=1)
-        print(
-            f"{hours} h: in the tumour's region, the true ratio is {np.exp(targeted - control):.2f}"
-        )
+        ratio = np.exp(targeted - control)
+        print(f"{hours} h: in the tumour's region, the true ratio is {ratio:.2f}")
     for course in courses_of(timeline_of(outcomes)):
         ratios = [
             "{:g} h: {:.2f} ({:.2f} to {:.2f})".format(mean.time_point, *mean.ratio)

@@ -8,30 +8,17 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_dependencies_are_what_the_source_imports():
     config = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    project, packages = (
-        config["project"],
-        config["tool"]["hatch"]["build"]["only-include"],
-    )
-    extras = project["optional-dependencies"]
-    declared = [*project["dependencies"], *extras["hardware"], *extras["cluster"]]
+    extras = config["project"]["optional-dependencies"]
+    declared = [*config["project"]["dependencies"], *extras["hardware"], *extras["cluster"]]
 
-    source = "\n".join(
-        file.read_text(encoding="utf-8")
-        for name in packages
-        for file in (ROOT / name).rglob("*.py")
-    )
-    modules = set(re.findall(r"^\s*(?:import|from) (\w+)", source, re.MULTILINE)) - {
-        "fmtct",
-        "pydantic_core",
-    }
+    folders = config["tool"]["hatch"]["build"]["only-include"]
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
+    source = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    modules = set(re.findall(r"^\s*(?:import|from) (\w+)", source, re.MULTILINE))
     providers = packages_distributions()
-    assert _names(name for module in modules for name in providers.get(module, ())) == _names(
-        declared
-    )
+    imported = [name for module in modules for name in providers.get(module, ())]
+    assert _names(imported) - {"fmtct", "pydantic-core"} == _names(declared)
 
 
 def _names(requirements):
-    return {
-        re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
-        for requirement in requirements
-    }
+    return {re.match(r"[\w-]+", line)[0].lower().replace("_", "-") for line in requirements}

@@ -11,11 +11,9 @@ from fmtct.core.loader import Model, Number
 
 
 def _shipped_or_beside(phantom: str, info: ValidationInfo) -> str:
-    return (
-        phantom
-        if phantom in shipped_names("phantoms") or not info.context
-        else str(info.context / phantom)
-    )
+    if phantom in shipped_names("phantoms") or not info.context:
+        return phantom
+    return str(info.context / phantom)
 
 
 class Printed(Model):

@@ -70,7 +70,7 @@ def _problem(
     """The model as `auto` leaves it, and the sources (k, 3) round which it was refined."""
     readings, mesh = light.model.fluorescence, light.model.fine.mesh
     if len(readings.values) * len(mesh.nodes_mm) > MAX_VALUES:
-        cause = f"The matrix would have over {MAX_VALUES:,} values"
+        cause = f"the matrix would have over {MAX_VALUES:,} values"
         raise InputError(cause, "Use a longer --edge-mm")
     emission = EmissionFit(light.model, light.optics, settings.seed)
     problem = emission.run(BlobSearch.of(light.model)).problem
@@ -85,16 +85,11 @@ def _problem(
 
 def _check_destination(out: Path, scan_folder: Path) -> None:
     if out.suffix.lower() not in ARRAY_SUFFIXES or out.is_dir():
-        raise InputError(
-            "The export is one .mat or .npz file", "Name one, such as problem.mat", out
-        )
+        cause = "the export is one .mat or .npz file"
+        raise InputError(cause, "Name one, such as problem.mat", out)
     if out.resolve().is_relative_to(scan_folder.resolve()):
-        raise InputError(
-            "The export would go inside the scan, which is never changed",
-            "Choose another place",
-            out,
-        )
+        cause = "the export would go inside the scan, which is never changed"
+        raise InputError(cause, "Choose another place", out)
     if out.exists() and FORMAT_NAME not in [array.name for array in list_arrays(out)]:
-        raise InputError(
-            "fmtct did not write this, and would overwrite it", "Choose another name", out
-        )
+        cause = "fmtct did not write this, and would overwrite it"
+        raise InputError(cause, "Choose another name", out)

@@ -41,13 +41,11 @@ class WhitenedProblem:
 
     def __init__(self, problem: Problem, seed: int) -> None:
         if not problem.data.any() or not problem.matrix.any():
-            raise InputError("The matrix or the data are all zero", "Check what was saved")
+            raise InputError("the matrix or the data are all zero", "Check what was saved")
         self._problem, self.mesh = problem, _checked_mesh(problem)
         noise = np.ones(len(problem.data)) if problem.noise is None else problem.noise.astype(float)
         noise = noise * np.sqrt(np.mean((problem.data / noise) ** 2))  # the data's mean square is 1
-        patterns = np.zeros((len(noise), 0)) if problem.background is None else problem.background
-        patterns = patterns / noise[:, None]
-        self._background = orth(patterns / np.linalg.norm(patterns, axis=0).clip(min=1e-300))
+        self._background = _background_basis(problem, noise)
         # Solvers work in single precision, so the matrix's own unit stays out of it.
         unit = max(problem.matrix.max(), -float(problem.matrix.min())) / noise.min()
         self._matrix = np.empty(problem.matrix.shape, np.float32)
@@ -55,9 +53,8 @@ class WhitenedProblem:
         data = self._foreground(problem.data / noise)
         system = _compressed(self._foreground(self._matrix), data, seed)
         level = _noise_level(system)
-        system = replace(
-            system, data=system.data / level, unexplained=system.unexplained / level**2
-        )
+        data, unexplained = system.data / level, system.unexplained / level**2
+        system = replace(system, data=data, unexplained=unexplained)
         if mesh := self.mesh:
             volumes_mm3, edges = mesh.node_volumes_mm3, mesh.edges
             system = replace(system, nodes_mm=mesh.nodes_mm, volumes_mm3=volumes_mm3, edges=edges)
@@ -90,6 +87,14 @@ def solve_problem(problem: Problem, settings: Settings) -> Solved:
     return whitened.solved(run_solver(whitened.system, settings))
 
 
+def _background_basis(problem: Problem, noise: np.ndarray) -> np.ndarray:
+    """Orthonormal columns that span the whitened background."""
+    if problem.background is None:
+        return np.zeros((len(noise), 0))
+    patterns = problem.background / noise[:, None]
+    return orth(patterns / np.linalg.norm(patterns, axis=0).clip(min=1e-300))
+
+
 def _on_nodes(balls: list[Blob], mesh: Mesh) -> np.ndarray:
     """A yield with each ball's amount and centre."""
     from fmtct.reconstruction.mesh.locating import Locator  # a bare matrix needs no numba
@@ -113,9 +118,7 @@ def _compressed(matrix: np.ndarray, data: np.ndarray, seed: int) -> System:
 def _noise_level(system: System) -> float:
     """The RMS of what a greedy fit leaves, at the step past which it gains no more than chance."""
     dictionary = Dictionary.of(system, "cpu")
-    pursuit = pursue(
-        lambda residual, _: dictionary.correlate(residual), dictionary.columns, system.data
-    )
+    pursuit = pursue(lambda rest, _: dictionary.correlate(rest), dictionary.columns, system.data)
     steps = islice(pursuit, min(system.readings // 2, MAX_STEPS))
     fits = [(0, system.data), *((len(chosen), residual) for chosen, _, residual in steps)]
     spare = np.array([system.readings - used for used, _ in fits])
@@ -130,7 +133,8 @@ def _checked_mesh(problem: Problem) -> Mesh | None:
     if problem.mesh is None:
         return None
     mesh, columns = problem.mesh.of_one_tissue(), problem.matrix.shape[1]
-    if not (corners := np.count_nonzero(mesh.node_volumes_mm3)) == len(mesh.nodes_mm) == columns:
-        cause = f"The matrix has {columns} columns, and the mesh {corners} corner nodes"
+    nodes, corners = len(mesh.nodes_mm), np.count_nonzero(mesh.node_volumes_mm3)
+    if not columns == nodes == corners:
+        cause = f"the matrix has {columns} columns, and the mesh {nodes} nodes ({corners} corners)"
         raise InputError(cause, "Give the mesh of linear elements that the matrix was made on")
     return mesh

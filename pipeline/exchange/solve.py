@@ -19,6 +19,7 @@ from fmtct.pipeline.exchange.matrix_problem import Solved, solve_problem
 from fmtct.pipeline.results.folder import RESULT
 from fmtct.reconstruction.inputs import Settings
 from fmtct.reconstruction.solvers import find_solver, method_name
+from fmtct.reconstruction.solvers.dictionary import backend
 
 CONTENTS = (RESULT, "solution.mat", "solution.npz", "solution.vtu")
 
@@ -35,6 +36,7 @@ def solve_files(
     if settings.method == "auto":
         raise InputError("'auto' needs a scan", "Choose a solver, such as abal")
     find_solver(settings.method)
+    backend(settings.device)
     _check_destination(out, [*paths, *filter(None, [mesh])])
     with threadpool_limits(1, "blas"):  # as in a run
         problem = _read(paths, mesh, matrix_name, data_name)
@@ -45,11 +47,12 @@ def solve_files(
         "x": solved.nodal_yield,
         "predicted": solved.predicted,
         "objective": np.array(solved.objective),
+        "noise": solved.noise,
     }
     with replacing(out / RESULT) as draft:
         draft.write_text(json.dumps(result, indent=2))
         for name in ("solution.mat", "solution.npz"):
-            write_arrays(out / name, vectors | {"noise": solved.noise})
+            write_arrays(out / name, vectors)
         _write_vtu(out / "solution.vtu", problem, solved)
     return result
 
@@ -59,14 +62,13 @@ def _read(
 ) -> Problem:
     for path in paths:
         if not path.exists():
-            raise InputError("There is no such file", "Check its name", path)
+            raise InputError("there is no such file", "Check its name", path)
     if any(path.suffix.lower() in ARRAY_SUFFIXES for path in paths):
         problem = read_problem(paths, matrix_name, data_name)
         return replace(problem, mesh=read_mesh(mesh)) if mesh else problem
     if matrix_name or data_name:
-        raise InputError(
-            "--matrix and --data name arrays in a .mat or .npz file", "Leave them out", paths[0]
-        )
+        cause = "--matrix and --data name arrays in a .mat or .npz file"
+        raise InputError(cause, "Leave them out", paths[0])
     from fmtct.io.matrices.nirfast_study import read_study  # only this needs the light model
 
     return read_study([*paths, *filter(None, [mesh])])
@@ -80,22 +82,15 @@ def _check_destination(out: Path, inputs: Sequence[Path]) -> None:
         ours = False
     among_inputs = set(map(Path.resolve, taken)) & set(map(Path.resolve, inputs))
     if (taken and not ours) or among_inputs:
-        raise InputError(
-            "This would be overwritten, and is no earlier solution",
-            "Choose another folder",
-            taken[0],
-        )
+        cause = "this would be overwritten, and is no earlier solution"
+        raise InputError(cause, "Choose another folder", taken[0])
 
 
 def _summary(problem: Problem, solved: Solved, settings: Settings) -> dict[str, Any]:
     misfit = np.linalg.norm((problem.data - solved.predicted) / solved.noise)
     sources = [
-        {
-            "centre_mm": source.centre_mm.tolist(),
-            "volume_mm3": source.volume_mm3,
-            "amount": source.amount,
-        }
-        for source in solved.sources or []
+        {"centre_mm": each.centre_mm.tolist(), "volume_mm3": each.volume_mm3, "amount": each.amount}
+        for each in solved.sources or []
     ]
     return {
         "format": 1,
@@ -113,8 +108,6 @@ def _write_vtu(path: Path, problem: Problem, solved: Solved) -> None:
     if problem.mesh is None:
         path.unlink(missing_ok=True)  # an earlier solution's
         return
+    cells, values = [("tetra", problem.mesh.tetrahedra)], {"yield": solved.nodal_yield}
     with replacing(path) as draft:
-        cells = [("tetra", problem.mesh.tetrahedra)]
-        meshio.write_points_cells(
-            draft, problem.mesh.nodes_mm, cells, point_data={"yield": solved.nodal_yield}
-        )
+        meshio.write_points_cells(draft, problem.mesh.nodes_mm, cells, point_data=values)

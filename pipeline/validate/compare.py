@@ -34,10 +34,8 @@ def validate_scans(
 ) -> list[Trial]:
     """Compare the methods on the scans, and write the comparison and every result into `out`.
 
-    truth             a truth file, or a folder with NAME.yaml for each scan. Without it, the
-                      scan's own truth.yaml is used if it has one, else the beads in its CT.
-    beside_diffusion  run each method on the papers' plain diffusion model too.
-    solutions         files with `x`, computed elsewhere on the `export` of the one scan.
+    `beside_diffusion` runs each method on the papers' plain diffusion model too, and `say` hears
+    each run's name. The other parameters are those of `fmtct.validate`.
     """
     if truth and truth.is_file() and len(scans) > 1:
         cause = "one truth file cannot hold for several scans"
@@ -53,7 +51,7 @@ def validate_scans(
         cases.append(Case(path.parent.name, path, methods, targets, settings.added_noise))
     check_plan(Path(out), [case.name for case in cases], methods, settings)
     _check_distinct("methods", [*map(method_name, methods), *(file.stem for file in solutions)])
-    outside = read_solutions(list(solutions), export, loaded[0]) if export else []
+    outside = read_solutions(solutions, export, loaded[0]) if export else []
     remarks = [CAVEAT] if outside else []
     return compare(cases, Path(out), settings, say, remarks, beside_diffusion, outside)
 
@@ -107,8 +105,10 @@ def compare(
 def _trials(
     case: Case, folder: Path, settings: Settings, say: Say, beside_diffusion: bool
 ) -> Iterator[Trial]:
+    first = folder / method_name(case.methods[0])  # whose cached stages the other runs use
+
     def tried(chosen: Settings, suffix: str = "") -> Trial:
-        name, first = method_name(chosen.method), folder / method_name(case.methods[0])
+        name = method_name(chosen.method)
         say(f"{case.name}: {name}{suffix}")
         result = run(case.scan, folder / f"{name}{suffix}", chosen, cache_from=first)
         targets = bead_targets(result.beads, case.scan) if case.targets is None else case.targets

@@ -49,9 +49,8 @@ def _errors(trials: Sequence[Trial]) -> PaperFigure:
     methods = list(dict.fromkeys(row["method"] for row in rows))
     places = [methods.index(row["method"]) for row in rows]
     ours, papers = np.array([(row["le_mm"], row["paper_le_mm"]) for row in rows], float).T
-    figure, axes = chart(
-        "The localisation error of each target", "LE (mm)", "", 19 + 6 * len(methods), top_mm=7
-    )
+    title, height_mm = "The localisation error of each target", 19 + 6 * len(methods)
+    figure, axes = chart(title, "LE (mm)", "", height_mm, top_mm=7)
     axes.plot(ours, places, "o", color=SERIES[0], label="fmtct")
     if np.isfinite(papers).any():
         axes.plot(papers, places, "o", ms=5, mfc="none", color=SERIES[1], label="the paper")
@@ -100,8 +99,5 @@ def _tile(method: str, score: Score, colours: ScalarMappable) -> Tile:
     radii_mm = 0.1 if score.target.radii_mm is None else score.target.radii_mm[:2]
     outline = ring(np.full(2, (TILE_PX - 1) / 2), radii_mm * TILE_PX / 2 / TILE_REACH_MM, 48)
     verdict = "missed" if score.error_mm is None else f"LE {fixed(score.error_mm)} mm"
-    return Tile(
-        palette(colours)[levels(percents, colours), :3],
-        f"{shortened(method, 11)}, {verdict}",
-        {"white": outline},
-    )
+    pixels = palette(colours)[levels(percents, colours), :3]
+    return Tile(pixels, f"{shortened(method, 11)}, {verdict}", {"white": outline})

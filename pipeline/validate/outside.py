@@ -1,5 +1,6 @@
 """Solutions that another program computed on an export."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from fmtct.pipeline.validate.scores import Answer
 from fmtct.reconstruction.solvers.system import Solution, checked_solution
 from fmtct.reconstruction.uptake.yield_map import add_nodes
 
-VOXEL_MM = 0.25
+VOXEL_MM = 0.25  # of the map on which a solution is scored
 CAVEAT = (
     "Solutions from outside rest on the export's matrix, which was refined round the sources that "
     "auto found. Each of fmtct's methods had to refine its own."
@@ -30,14 +31,14 @@ class OutsideSolution:
     seconds: float | None
 
 
-def read_solutions(files: list[Path], export: Path, scan: Scan) -> list[OutsideSolution]:
+def read_solutions(files: Sequence[Path], export: Path, scan: Scan) -> list[OutsideSolution]:
     """Each file holds `x`, a yield for each column of the export's A, and may hold `seconds`."""
     stored = {array.name: array for array in list_arrays(export)}
-    if FORMAT_NAME not in stored:
-        raise InputError(
-            "fmtct export did not write this", "Give the export that was solved", export
-        )
-    if SCAN_NAME in stored and (stored[SCAN_NAME].read().ravel() != scan_digest(scan)).any():
+    if not {FORMAT_NAME, "nodes", "elements"} <= stored.keys():
+        cause = "fmtct export did not write this, or its mesh was removed"
+        raise InputError(cause, "Give the export that was solved", export)
+    # An export of release 0.1.0 does not name its scan.
+    if SCAN_NAME in stored and not np.array_equal(stored[SCAN_NAME].read().flat, scan_digest(scan)):
         cause = "this is the export of another scan, or the scan has changed since"
         raise InputError(cause, "Give the scan that was exported", export)
     with naming(export):
@@ -59,6 +60,5 @@ def _solution(file: Path, problem: WhitenedProblem) -> OutsideSolution:
     sources = problem.sources(Solution(x / problem.yield_unit)) or []
     centres_mm, amounts = [s.centre_mm for s in sources], [s.amount for s in sources]
     seconds = float(arrays["seconds"].read().sum()) if "seconds" in arrays else None
-    return OutsideSolution(
-        file.stem, Answer(centres_mm, amounts, yields, mesh.nodes_mm, x), seconds
-    )
+    answer = Answer(centres_mm, amounts, yields, mesh.nodes_mm, x)
+    return OutsideSolution(file.stem, answer, seconds)

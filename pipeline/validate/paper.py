@@ -34,20 +34,15 @@ def validate_paper(
     for name in experiments:
         if name not in names:
             raise InputError(f"the paper has no experiment {name!r:.40}", suggest(name, names))
-    plan = [
-        (e, methods or e.methods or paper.methods)
-        for e in paper.experiments
-        if e.name in (experiments or names)
-    ]
-    named = [method for experiment, some in plan for method in (*some, *experiment.printed)]
+    chosen = [each for each in paper.experiments if each.name in (experiments or names)]
+    plan = [(each, methods or each.methods or paper.methods) for each in chosen]
+    named = [method for each, its_methods in plan for method in (*its_methods, *each.printed)]
     check_plan(out, names, named, settings)
     cases = []
-    for experiment, some in plan:
-        scan = _simulated(experiment, out / "scans", settings.seed, photons, say)
+    for each, its_methods in plan:
+        scan = _simulated(each, out / "scans", settings.seed, photons, say)
         targets = read_targets(scan / "truth.yaml")
-        cases.append(
-            Case(experiment.name, scan, some, targets, experiment.added_noise, experiment.printed)
-        )
+        cases.append(Case(each.name, scan, its_methods, targets, each.added_noise, each.printed))
     return compare(cases, out, settings, say, [caveat(paper)], beside_diffusion)
 
 

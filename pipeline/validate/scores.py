@@ -14,7 +14,7 @@ from fmtct.pipeline.validate.targets import Target
 from fmtct.reconstruction.metrics import Overlap, match_sources, node_dice, overlap
 from fmtct.reconstruction.solvers import Solver
 
-TILE_REACH_MM = 4.0
+TILE_REACH_MM, TILE_POINTS = 4.0, 81  # of the slice that is drawn round each target
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Trial:
     scores: list[Score]
     sources_found: int
     seconds: float | None  # of all that depends on the method, with the light model's refinement
-    light: str = "transport"  # or diffusion, or export for a solution from outside
+    light: str  # transport, diffusion, or export for a solution from outside
     diffusion: "Trial | None" = None  # the same on the papers' plain diffusion model
 
     def faults(self, tolerance_mm: float) -> list[str]:
@@ -83,9 +83,8 @@ class Trial:
             if score.error_mm is None:
                 faults.append(f"target {number} was missed")
             elif score.error_mm > tolerance_mm:
-                faults.append(
-                    f"target {number} is {score.error_mm:.3f} mm off, past {tolerance_mm:g} mm"
-                )
+                off = f"{score.error_mm:.3f} mm off, past {tolerance_mm:g} mm"
+                faults.append(f"target {number} is {off}")
         if self.case.targets is not None and self.sources_found > len(self.scores):
             faults.append(f"sources found: {self.sources_found}, present: {len(self.scores)}")
         return [f"{self.case.name}, {self.method}: {fault}" for fault in faults]
@@ -95,7 +94,7 @@ def score_targets(answer: Answer, targets: list[Target]) -> list[Score]:
     """Sources and targets are paired one to one, at any distance."""
     centres_mm, scores = np.reshape([target.centre_mm for target in targets], (-1, 3)), []
     matches = match_sources(centres_mm, answer.centres_mm, within_mm=np.inf)
-    across = np.linspace(-TILE_REACH_MM, TILE_REACH_MM, 81)
+    across = np.linspace(-TILE_REACH_MM, TILE_REACH_MM, TILE_POINTS)
     plane = np.stack(np.meshgrid(across, across, [0.0]), axis=-1)[:, :, 0]
     for index, (target, match) in enumerate(zip(targets, matches, strict=True)):
         score = Score(target, answer.yield_at(target.centre_mm + plane))

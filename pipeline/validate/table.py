@@ -14,6 +14,7 @@ COLUMNS = (
     *("paper_le_mm", "paper_dice", "paper_nmse", "paper_volume_ratio"),
     *("light", "node_dice", "location_nmse", "diffusion_le_mm", "diffusion_dice"),
 )
+# What is printed: a title for each column of words, and a title and decimals for each of figures.
 _WORDS = {
     "scan": "scan",
     "method": "method",
@@ -76,10 +77,8 @@ def cells(trials: Sequence[Trial]) -> list[list[str]]:
         [title, *(fixed(r[key], decimals) for r in rows)]
         for key, (title, decimals) in _FIGURES.items()
     ]
-    return [
-        list(row)
-        for row in zip(*(column for column in columns if set(column[1:]) != {MISSING}), strict=True)
-    ]
+    filled = [column for column in columns if set(column[1:]) != {MISSING}]
+    return [list(row) for row in zip(*filled, strict=True)]
 
 
 def as_text(trials: Sequence[Trial]) -> str:
@@ -99,8 +98,6 @@ def _measures(score: Score) -> dict[str, Any]:
         measures["location_nmse"] = score.error_mm**2 / float(true_mm @ true_mm)
     for prefix, centre_mm in ("true_", score.target.centre_mm), ("", score.centre_mm):
         if centre_mm is not None:
-            measures |= {
-                f"{prefix}{axis}_mm": value
-                for axis, value in zip("xyz", centre_mm.tolist(), strict=True)
-            }
+            names = (f"{prefix}{axis}_mm" for axis in "xyz")
+            measures.update(zip(names, centre_mm.tolist(), strict=True))
     return measures | (asdict(score.overlap) if score.overlap else {})

@@ -39,21 +39,17 @@ def truth_file(scan_folder: Path, given: Path | None) -> Path | None:
         return own if (own := scan_folder / "truth.yaml").is_file() else None
     file = given / f"{scan_folder.name}.yaml" if given.is_dir() else given
     if not file.is_file():
-        raise InputError(
-            "there is no such truth file",
-            "Give one, or a folder that has NAME.yaml for each scan",
-            file,
-        )
+        remedy = "Give one, or a folder that has NAME.yaml for each scan"
+        raise InputError("there is no such truth file", remedy, file)
     return file
 
 
 def read_targets(file: Path) -> list[Target]:
     """The sources that give light. A bead without dye is none."""
     data = read_yaml(file)
-    if isinstance(data, dict) and "labels" in data:
-        glowing = [
-            s for s in validate(data, Truth, file).sources if s.yield_mm2 or s.glow_photons_per_s
-        ]
+    if isinstance(data, dict) and "labels" in data:  # the simulator wrote it
+        simulated = validate(data, Truth, file).sources
+        glowing = [s for s in simulated if s.yield_mm2 or s.glow_photons_per_s]
         return [Target(np.array(s.centre_mm), np.array(s.radii_mm), s.yield_mm2) for s in glowing]
     known = [s for s in validate(data, KnownSources, file).sources if s.yield_mm2 != 0]
     return [
@@ -64,9 +60,8 @@ def read_targets(file: Path) -> list[Target]:
 
 def bead_targets(beads: list[JudgedBead], scan: Path) -> list[Target]:
     if not beads:
-        raise InputError(
-            "the CT shows no bead to judge against", "Give a truth file with --truth", scan
-        )
+        cause = "the CT shows no bead to judge against"
+        raise InputError(cause, "Give a truth file with --truth", scan)
     return [
         Target(bead.centre_mm, np.full(3, bead.radius_mm) if bead.radius_mm else None, None)
         for bead in beads

@@ -19,9 +19,8 @@ def check_folder(out: Path) -> None:
     taken = [out / name for name in (CSV, PAGE, FIGURES) if (out / name).exists()]
     heading = ",".join(COLUMNS[:7]).encode()  # every release's starts so
     if taken and not ((out / CSV).is_file() and (out / CSV).read_bytes().startswith(heading)):
-        raise InputError(
-            "fmtct did not write this, and would overwrite it", "Choose another folder", taken[0]
-        )
+        cause = "fmtct did not write this, and would overwrite it"
+        raise InputError(cause, "Choose another folder", taken[0])
 
 
 def write_validation(out: Path, trials: Sequence[Trial], remarks: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ class Balls:
     """
 
     def __init__(self, system: System) -> None:
-        self._nodes_mm, self._volumes_mm3, _ = system.geometry("A ball of dye")
+        self._nodes_mm, self._volumes_mm3, _ = system.geometry("a ball of dye")
         self._tree, self._shows_size = KDTree(self._nodes_mm), system.shows_size
         lengths = system.column_norms
         lengths = np.maximum(lengths, 1e-12 * lengths.max())

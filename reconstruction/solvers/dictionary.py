@@ -23,9 +23,8 @@ def backend(device: str) -> tuple[ModuleType, Callable[[Any], np.ndarray]]:
         xp = import_module("array_api_compat.cupy")
         xp.zeros(1)
     except (ImportError, RuntimeError) as error:
-        raise InputError(
-            f"No GPU can be used ({error})", "Install fmtct[gpu], or use --device cpu"
-        ) from error
+        remedy = "Install fmtct[gpu], or use --device cpu"
+        raise InputError(f"no GPU can be used ({error})", remedy) from error
     return xp, xp.asnumpy
 
 

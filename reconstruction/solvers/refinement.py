@@ -29,7 +29,7 @@ def refine(
     if not (clusters := source_clusters(system, nodal)):
         return nodal
     geometries = np.array([[*cluster.centre_mm, LOG_RADIUS] for cluster in clusters])
-    nodes_mm, support = system.geometry("Refining")[0], np.flatnonzero(nodal.nodal_yield)
+    nodes_mm, support = system.geometry("refining")[0], np.flatnonzero(nodal.nodal_yield)
     others = support[cdist(nodes_mm[support], geometries[:, :3]).min(axis=1) > ECHO_MM]
     balls = Balls(system)
     for level in range(LEVELS):

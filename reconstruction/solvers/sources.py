@@ -45,7 +45,7 @@ class Cluster:
 
 def pick_sources(system: System, solution: Solution) -> list[Source]:
     """The sources that the data support, largest amount first."""
-    volumes_mm3 = system.geometry("Picking sources")[1]
+    volumes_mm3 = system.geometry("picking sources")[1]
 
     def volume_mm3(cluster: Cluster) -> float:
         """Above half the maximum. For balls, that of one with the same second moment."""
@@ -67,7 +67,7 @@ def pick_sources(system: System, solution: Solution) -> list[Source]:
 
 def source_clusters(system: System, solution: Solution) -> list[Cluster]:
     """What each source that `pick_sources` gives is made of, in the same order."""
-    nodes_mm, volumes_mm3, edges = system.geometry("Picking sources")
+    nodes_mm, volumes_mm3, edges = system.geometry("picking sources")
     clusters = []
     for nodes in _watershed(solution.nodal_yield, edges)[:MAX_PEAKS]:
         values = solution.nodal_yield[nodes]
@@ -131,7 +131,7 @@ def _significant(clusters: list[Cluster], system: System) -> list[Cluster]:
 
 def _without_echoes(clusters: list[Cluster], system: System) -> list[Cluster]:
     """An echo is not needed once the others may shift a little. A near one joins its source."""
-    nodes_mm = system.geometry("Picking sources")[0]
+    nodes_mm = system.geometry("picking sources")[0]
     while len(clusters) > 1:
         centres_mm = np.array([cluster.centre_mm for cluster in clusters])
         around = np.argsort(cdist(centres_mm, nodes_mm), axis=1)[:, :SHIFT_NODES]

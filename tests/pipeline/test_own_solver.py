@@ -23,6 +23,10 @@ PAGE = Path(__file__).parents[2] / "docs/how-to/own-solver.md"
 BEAD = np.array([3.0, -4.0, -8.0])  # of `simulated_scan`
 
 
+def command(*arguments):
+    assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+
+
 @pytest.fixture
 def installed(tmp_path, monkeypatch):
     """The docs' solver as a package that pip has installed, with the docs' entry point."""
@@ -39,8 +43,7 @@ def installed(tmp_path, monkeypatch):
 
 def test_the_command_line_runs_an_installed_solver(installed, simulated_scan, tmp_path):
     out = tmp_path / "out"
-    arguments = "run", simulated_scan, "-o", out, "--method", installed, "--edge-mm", 2
-    assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+    command("run", simulated_scan, "-o", out, "--method", installed, "--edge-mm", 2)
     result = fmtct.load(out)
     assert result.method == installed
     assert np.linalg.norm(result.sources[0].centre_mm - BEAD) < 1
@@ -77,14 +80,12 @@ def test_an_answer_that_is_no_yield_is_refused(answer, words):
 
 def test_a_solution_from_elsewhere_is_scored_beside_ours(simulated_scan, tmp_path):
     export, out = tmp_path / "problem.mat", tmp_path / "out"
-    arguments = "export", simulated_scan, "-o", export, "--edge-mm", 2
-    CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    command("export", simulated_scan, "-o", export, "--edge-mm", 2)
     arrays = io.loadmat(export)
     assert np.linalg.norm(arrays["refined_round"][0] - BEAD) < 1
     distances_mm = np.linalg.norm(arrays["nodes"] - BEAD, axis=1)
-    io.savemat(
-        tmp_path / "mine.mat", {"x": 1.0 * (distances_mm == distances_mm.min()), "seconds": 7}
-    )
+    nearest = 1.0 * (distances_mm == distances_mm.min())
+    io.savemat(tmp_path / "mine.mat", {"x": nearest, "seconds": 7})
     options = {"solutions": [tmp_path / "mine.mat"], "export": export, "edge_mm": 2}
     ours, mine = fmtct.validate(simulated_scan, out, "auto", light="transport", **options)
     assert (ours.method, mine.method, mine.seconds, mine.sources_found) == ("auto", "mine", 7, 1)
@@ -94,6 +95,8 @@ def test_a_solution_from_elsewhere_is_scored_beside_ours(simulated_scan, tmp_pat
     io.savemat(tmp_path / "mine.mat", {"x": np.ones(5)})
     with pytest.raises(InputError, match=r"mine\.mat.*for \d+ nodes"):
         fmtct.validate(simulated_scan, out, "auto", **options)
-    io.savemat(export, {"fmtct_format": 1, "scan_sha256": np.zeros(32)})
-    with pytest.raises(InputError, match="another scan"):
-        fmtct.validate(simulated_scan, out, "auto", **options)
+    mesh = {name: arrays[name] for name in ("nodes", "elements")}
+    for kept, words in (mesh | {"scan_sha256": np.zeros(5)}, "another scan"), ({}, "its mesh"):
+        io.savemat(export, {"fmtct_format": 1, "A": np.eye(2), "Phi": np.ones(2)} | kept)
+        with pytest.raises(InputError, match=words):
+            fmtct.validate(simulated_scan, out, "auto", **options)

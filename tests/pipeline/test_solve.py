@@ -1,9 +1,11 @@
 import json
+import sys
 
 import meshio
 import numpy as np
 import pytest
 from scipy import io
+from scipy.spatial.distance import cdist
 from typer.testing import CliRunner
 
 from fmtct.core.errors import InputError
@@ -24,10 +26,8 @@ ABAL = Settings("abal")
 
 def sparse_problem(readings=80, nodes=200, noise=0.01):
     rng = np.random.default_rng(0)
-    matrix, x = (
-        rng.normal(size=(readings, nodes)),
-        np.bincount([7, 60, 150], [1.0, 2.0, 3.0], nodes),
-    )
+    matrix = rng.normal(size=(readings, nodes))
+    x = np.bincount([7, 60, 150], [1.0, 2.0, 3.0], nodes)
     return matrix, matrix @ x + noise * rng.normal(size=readings), x
 
 
@@ -46,52 +46,40 @@ def test_a_sparse_vector_and_the_noise_are_recovered_in_any_units(readings, matr
 def test_every_solver_finds_a_glow_over_a_background(method):
     mesh, glowing_mm = ball_mesh(6, 1.5), np.array([1.8, 0, -1.8])
     detectors_mm = 1.2 * mesh.nodes_mm[np.unique(mesh.surface)]
-    matrix = (
-        np.exp(-0.4 * np.linalg.norm(detectors_mm[:, None] - mesh.nodes_mm, axis=-1))
-        * mesh.node_volumes_mm3
-    )
+    matrix = np.exp(-0.4 * cdist(detectors_mm, mesh.nodes_mm)) * mesh.node_volumes_mm3
     data = 1 + np.exp(-0.4 * np.linalg.norm(detectors_mm - glowing_mm, axis=-1))
-    problem = Problem(
-        matrix, data, None, np.ones((len(data), 1)), MeshFile(mesh.nodes_mm, mesh.tetrahedra)
-    )
+    background, shape = np.ones((len(data), 1)), MeshFile(mesh.nodes_mm, mesh.tetrahedra)
+    problem = Problem(matrix, data, None, background, shape)
     source = solve_problem(problem, Settings(method)).sources[0]
     assert np.linalg.norm(source.centre_mm - glowing_mm) < 1.5
 
 
 def test_the_command_writes_x_and_may_replace_only_its_own_files(tmp_path):
     matrix, data, x = sparse_problem()
-    io.savemat(tmp_path / "lab.mat", {"A": matrix, "b": data})
+    lab, out = tmp_path / "lab.mat", tmp_path / "out"
+    io.savemat(lab, {"A": matrix, "b": data})
     for method in ("abal", "omp"):
-        arguments = [
-            "solve",
-            str(tmp_path / "lab.mat"),
-            "-o",
-            str(tmp_path / "out"),
-            "--method",
-            method,
-        ]
-        assert f"{method}: 80 readings, 200 nodes" in CliRunner().invoke(app, arguments).output
-        assert io.loadmat(tmp_path / "out" / "solution.mat")["x"][:, 0] == pytest.approx(
-            x, abs=0.01
-        )
-    (tmp_path / "out" / "result.json").write_text('{"format": 1}')
+        done = CliRunner().invoke(app, ["solve", str(lab), "-o", str(out), "--method", method])
+        assert f"{method}: 80 readings, 200 nodes" in done.output
+        assert io.loadmat(out / "solution.mat")["x"][:, 0] == pytest.approx(x, abs=0.01)
+    (out / "result.json").write_text('{"format": 1}')
     with pytest.raises(InputError, match="would be overwritten"):
-        solve_files([tmp_path / "lab.mat"], tmp_path / "out", ABAL)
+        solve_files([lab], out, ABAL)
 
 
-def test_a_wrong_method_or_mesh_is_named_and_nothing_is_written(tmp_path):
+def test_a_wrong_method_mesh_or_device_is_named_and_nothing_is_written(tmp_path, monkeypatch):
     matrix, data, _ = sparse_problem()
     np.savez(tmp_path / "lab.npz", A=matrix, Phi=data)
-    meshio.write_points_cells(tmp_path / "mesh.vtu", np.eye(4, 3), [("tetra", [[0, 1, 2, 3]])])
-    for method, mesh, cause in (
-        ("fist", None, "'fista'"),
-        ("scbo", None, "mesh"),
-        ("abal", "mesh.vtu", "200 columns"),
+    meshio.write_points_cells(tmp_path / "mesh.vtu", np.eye(200, 3), [("tetra", [[0, 1, 2, 3]])])
+    monkeypatch.setitem(sys.modules, "array_api_compat.cupy", None)
+    for settings, mesh, cause in (
+        (Settings("fist"), None, "'fista'"),
+        (Settings("scbo"), None, "mesh"),
+        (ABAL, tmp_path / "mesh.vtu", r"200 columns.*200 nodes \(4 corners"),
+        (Settings("abal", device="cuda"), None, "^no GPU"),  # which is no fault of the file
     ):
         with pytest.raises(InputError, match=cause):
-            solve_files(
-                [tmp_path / "lab.npz"], tmp_path / "out", Settings(method), mesh and tmp_path / mesh
-            )
+            solve_files([tmp_path / "lab.npz"], tmp_path / "out", settings, mesh)
     assert not (tmp_path / "out").exists()
 
 
@@ -118,9 +106,4 @@ def test_an_export_overwrites_nothing_of_the_users(simulated_scan, tmp_path):
 
 def test_an_export_takes_a_mesh_or_an_edge_but_not_both(simulated_scan, tmp_path):
     with pytest.raises(InputError, match="not both"):
-        export(
-            simulated_scan,
-            tmp_path / "problem.mat",
-            Settings(edge_mm=2),
-            mesh=tmp_path / "body.vtu",
-        )
+        export(simulated_scan, tmp_path / "a.mat", Settings(edge_mm=2), mesh=tmp_path / "body.vtu")

@@ -38,19 +38,14 @@ def runs(monkeypatch):
             raise InputError("the stage turned the other way", "Check it", scan)
         grid = Volume(np.zeros((61, 61, 61)), np.full(3, 0.1), BEAD - 3)
         points = grid.position_mm(np.moveaxis(np.indices(grid.values.shape), 0, -1))
-        balls = sum(
-            (np.linalg.norm(points - centre, axis=-1) <= 1 for centre in state.sources), grid.values
-        )
+        inside = (np.linalg.norm(points - centre, axis=-1) <= 1 for centre in state.sources)
+        balls, nodes = sum(inside, grid.values), np.s_[::5, ::5, ::5]
+        mesh = {"nodes_mm": points[nodes].reshape(-1, 3), "yield_per_mm": balls[nodes].ravel()}
         return SimpleNamespace(
-            sources=[
-                SimpleNamespace(centre_mm=centre, yield_mm2=0.003) for centre in state.sources
-            ],
-            beads=[SimpleNamespace(centre_mm=centre, radius_mm=1.0) for centre in state.beads],
+            sources=[SimpleNamespace(centre_mm=at, yield_mm2=0.003) for at in state.sources],
+            beads=[SimpleNamespace(centre_mm=at, radius_mm=1.0) for at in state.beads],
             yield_map=grid.holding(balls),
-            mesh=SimpleNamespace(
-                nodes_mm=points[::5, ::5, ::5].reshape(-1, 3),
-                yield_per_mm=balls[::5, ::5, ::5].ravel(),
-            ),
+            mesh=SimpleNamespace(**mesh),
             stage_seconds={"solver": 0.25},
         )
 
@@ -62,53 +57,34 @@ def runs(monkeypatch):
 @pytest.fixture
 def recorded(simulated_scan, tmp_path):
     """A scan without a truth file, as a real one is."""
-    return shutil.copytree(
-        simulated_scan, tmp_path / "=recorded", ignore=shutil.ignore_patterns("truth*")
-    )
+    truth = shutil.ignore_patterns("truth*")
+    return shutil.copytree(simulated_scan, tmp_path / "=recorded", ignore=truth)
 
 
 def test_methods_share_the_fit_of_the_optics(simulated_scan, tmp_path):
-    done = validate(
-        simulated_scan,
-        "-o",
-        tmp_path,
-        "--method",
-        "abal,ivtcg",
-        "--light",
-        "transport",
-        "--edge-mm",
-        2,
-        "--tolerance-mm",
-        1.5,
-    )
-    assert done.exit_code == 0
+    options = "--method", "abal,ivtcg", "--light", "transport", "--edge-mm", 2
+    assert validate(simulated_scan, "-o", tmp_path, *options, "--tolerance-mm", 1.5).exit_code == 0
     results = tmp_path / "results" / simulated_scan.name
     for row in rows(tmp_path):
         result = json.loads((results / row["method"] / "result.json").read_text())
-        assert float(row["le_mm"]) == pytest.approx(
-            np.linalg.norm(result["sources"][0]["centre_mm"] - BEAD)
-        )
+        error_mm = np.linalg.norm(result["sources"][0]["centre_mm"] - BEAD)
+        assert float(row["le_mm"]) == pytest.approx(error_mm)
     assert [file.parts[-3] for file in results.glob("*/*/light.npz")] == ["abal"]
 
 
 def test_table_csv_page_and_figures_against_beads(runs, recorded, tmp_path):
-    done = validate(recorded, "-o", tmp_path / "out", "--method", "OMP", "--method", "scbo")
+    done = validate(recorded, "-o", tmp_path / "out", "--method", "OMP", "--method", "scbo,omp")
     first, second = rows(tmp_path / "out")
-    assert (first["scan"], first["method"], first["against"], second["method"]) == (
-        "'=recorded",
-        "omp",
-        "beads",
-        "scbo",
-    )
+    assert (first["method"], second["method"]) == ("omp", "scbo")
+    assert (first["scan"], first["against"]) == ("'=recorded", "beads")
     assert float(first["le_mm"]) == pytest.approx(0.3)
     assert float(first["dice"]) == pytest.approx(1 - 0.75 * 0.3 + 0.3**3 / 16, abs=0.05)
     assert "0.300" in done.stdout
     assert [settings.light for settings in runs.settings] == 2 * ["transport", "diffusion"]
     assert float(first["diffusion_le_mm"]) == pytest.approx(0.3)
     assert float(first["location_nmse"]) == pytest.approx(0.3**2 / (BEAD @ BEAD))
-    assert (tmp_path / "out/validation.html").read_text(encoding="utf-8").count(
-        "image/svg+xml"
-    ) == 2
+    page = (tmp_path / "out/validation.html").read_text(encoding="utf-8")
+    assert page.count("image/svg+xml") == 2
     assert (tmp_path / "out/validation-figures/errors.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -126,15 +102,8 @@ def test_tolerance_sets_the_exit_status(
     runs, recorded, simulated_scan, tmp_path, sources, truth, status, words
 ):
     runs.sources = [BEAD + shift for shift in sources]
-    done = validate(
-        simulated_scan if truth else recorded,
-        "-o",
-        tmp_path / "out",
-        "--method",
-        "abal",
-        "--tolerance",
-        0.5,
-    )
+    scan = simulated_scan if truth else recorded
+    done = validate(scan, "-o", tmp_path / "out", "--method", "abal", "--tolerance", 0.5)
     assert (done.exit_code, words in done.stdout) == (status, True)
 
 
@@ -145,24 +114,13 @@ def test_truth_written_by_hand_in_a_folder(runs, recorded, tmp_path):
     )
     validate(recorded, "-o", tmp_path / "out", "--truth", tmp_path, "--method", "abal")
     (row,) = rows(tmp_path / "out")
-    assert (row["against"], row["dice"], float(row["yield_ratio"])) == (
-        "truth",
-        "",
-        pytest.approx(1.5),
-    )
+    assert (row["against"], row["dice"]) == ("truth", "")
+    assert float(row["yield_ratio"]) == pytest.approx(1.5)
 
 
 def test_a_blank_passes_only_without_sources(runs, recorded, tmp_path):
-    (tmp_path / "blank.yaml").write_text("sources: []")
-    arguments = (
-        recorded,
-        "-o",
-        tmp_path / "out",
-        "--truth",
-        tmp_path / "blank.yaml",
-        "--tolerance",
-        1,
-    )
+    (blank := tmp_path / "blank.yaml").write_text("sources: []")
+    arguments = recorded, "-o", tmp_path / "out", "--truth", blank, "--tolerance", 1
     assert validate(*arguments).exit_code == 1
     runs.sources = []
     assert validate(*arguments).exit_code == 0
@@ -200,15 +158,15 @@ def test_a_scan_that_plain_diffusion_cannot_fit_keeps_its_row(runs, recorded, tm
         (["SCAN", "--tolerance", "nan"], "cannot be met"),
         (["SCAN", "--solution", "x.mat"], "with its export"),
         (["SCAN", "--photons", "1"], "with --paper"),
+        (["--paper", "abal", "--export", "a.mat"], "--export go with scans"),
         (["--paper", "abel"], "'abal'"),
         (["--paper", "abal", "--experiment", "noise25"], "'noise-25'"),
     ],
 )
 def test_bad_requests_are_refused_before_any_work(runs, simulated_scan, tmp_path, arguments, words):
+    arguments = [simulated_scan if word == "SCAN" else word for word in arguments]
     with pytest.raises(InputError, match=words):
-        validate(
-            *(simulated_scan if word == "SCAN" else word for word in arguments), "-o", tmp_path
-        )
+        validate(*arguments, "-o", tmp_path)
     assert not runs.settings
     assert not any(tmp_path.iterdir())
 
@@ -222,22 +180,11 @@ def test_someone_elses_table_is_kept(runs, simulated_scan, tmp_path):
 @pytest.mark.parametrize("name", ["abal", "scbo"])
 def test_shipped_papers_print_one_figure_for_each_source(name):
     experiments = load_paper(name).experiments
-    assert [experiment.added_noise for experiment in experiments] == [
-        0,
-        0,
-        0.05,
-        0.1,
-        0.15,
-        0.2,
-        0.25,
-        0,
-    ]
+    assert [each.added_noise for each in experiments] == [0, 0, 0.05, 0.1, 0.15, 0.2, 0.25, 0]
     for experiment in experiments:
         sources = experiment.sources or load_phantom(experiment.phantom).sources
-        assert all(
-            method in METHODS and len(some) == len(sources)
-            for method, some in experiment.printed.items()
-        )
+        assert set(experiment.printed) <= set(METHODS)
+        assert all(len(figures) == len(sources) for figures in experiment.printed.values())
 
 
 def test_paper_stands_beside_ours_and_its_scan_is_made_once(
@@ -247,9 +194,8 @@ def test_paper_stands_beside_ours_and_its_scan_is_made_once(
     monkeypatch.setattr(
         paper, "simulate", lambda _, out, **__: made.append(shutil.copytree(simulated_scan, out))
     )
-    done = validate(
-        "--paper", "scbo", "--experiment", "one-source,noise-25", "--method", "scbo", "-o", tmp_path
-    )
+    options = "--experiment", "one-source,noise-25", "--method", "scbo"
+    done = validate("--paper", "scbo", *options, "-o", tmp_path)
     assert [row["paper_le_mm"] for row in rows(tmp_path)] == ["0.319", "0.382"]
     assert [settings.added_noise for settings in runs.settings] == [0, 0, 0.25, 0.25]
     assert "like experiments, not the same ones" in done.stdout

@@ -9,8 +9,11 @@ from scipy.spatial.distance import cdist
 
 from fmtct.reconstruction.solvers.compress import compress
 
+DECAY_PER_MM = 0.25  # of the light, in the model
+VIEWS, PIXELS = 8, 7
 
-def green(a, b, decay_per_mm=0.25):
+
+def green(a, b, decay_per_mm):
     distance = cdist(a, b)
     return np.exp(-decay_per_mm * distance) / distance
 
@@ -20,15 +23,13 @@ def ring(radius, heights, angles):
     return np.c_[radius * np.cos(angle), radius * np.sin(angle), height]
 
 
-def sensitivity(points, radius, decay_per_mm=0.25, views=8, pixels=7):
+def sensitivity(points, radius, decay_per_mm):
     """(readings, points). Each view is lit from behind, at one of three heights."""
-    blocks = []
-    for view in range(views):
-        angle = 2 * np.pi * view / views
+    blocks, heights = [], np.linspace(-radius, radius, PIXELS)
+    for view in range(VIEWS):
+        angle = 2 * np.pi * view / VIEWS
         laser = ring(radius + 1, [radius * (view % 3 - 1) / 2], [angle + np.pi])
-        skin = ring(
-            radius + 1, np.linspace(-radius, radius, pixels), angle + np.linspace(-1, 1, pixels)
-        )
+        skin = ring(radius + 1, heights, angle + np.linspace(-1, 1, PIXELS))
         blocks.append(green(skin, points, decay_per_mm) * green(laser, points, decay_per_mm))
     return np.concatenate(blocks)
 
@@ -47,23 +48,14 @@ def ball(centre, radius):
 
 
 def phantom_problem(
-    centres,
-    amounts=None,
-    *,
-    noise=0.03,
-    size=1.0,
-    radius=6,
-    true_decay_per_mm=0.25,
-    seed=0,
-    **camera,
+    centres, amounts=None, *, noise=0.03, size=1.0, radius=6, true_decay_per_mm=DECAY_PER_MM, seed=0
 ):
     """The whitened matrix and data for balls of dye, which need not lie on nodes."""
-    matrix = sensitivity(lattice(radius)[0], radius, **camera)
+    matrix = sensitivity(lattice(radius)[0], radius, DECAY_PER_MM)
     clean = np.zeros(len(matrix))
     for centre, amount in zip(centres, amounts or [1] * len(centres), strict=True):
-        clean += amount * sensitivity(
-            ball(np.array(centre), size), radius, true_decay_per_mm, **camera
-        ).mean(axis=1)
+        points = ball(np.array(centre), size)
+        clean += amount * sensitivity(points, radius, true_decay_per_mm).mean(axis=1)
     deviation = noise * (clean + 0.1 * matrix.mean())
     data = clean / deviation + np.random.default_rng(seed).standard_normal(len(clean))
     return matrix / deviation[:, None], data
@@ -73,12 +65,5 @@ def phantom_system(centres, amounts=None, *, radius=6, rank=120, **options):
     matrix, data = phantom_problem(centres, amounts, radius=radius, **options)
     nodes, edges = lattice(radius)
     operator, norms = aslinearoperator(matrix.astype(np.float32)), np.linalg.norm(matrix, axis=0)
-    return compress(
-        operator,
-        data,
-        norms,
-        nodes_mm=nodes,
-        volumes_mm3=np.ones(len(nodes)),
-        edges=edges,
-        rank=rank,
-    )
+    mesh = {"nodes_mm": nodes, "volumes_mm3": np.ones(len(nodes)), "edges": edges}
+    return compress(operator, data, norms, rank=rank, **mesh)

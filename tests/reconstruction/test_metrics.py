@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
@@ -11,10 +13,8 @@ def ball(centre, radius):
 
 
 def test_pairing_is_one_to_one_and_makes_the_most_pairs():
-    assert match_sources([(0, 0, 0), (2, 0, 0)], [(1.9, 0, 0), (4.5, 0, 0)]) == [
-        Match(0, 1.9),
-        Match(1, 2.5),
-    ]
+    matches = match_sources([(0, 0, 0), (2, 0, 0)], [(1.9, 0, 0), (4.5, 0, 0)])
+    assert matches == [Match(0, 1.9), Match(1, 2.5)]
     assert match_sources([(0, 0, 0), (1, 0, 0)], [(1, 0, 0)]) == [None, Match(0, 0.0)]
 
 
@@ -27,15 +27,12 @@ def test_nothing_near_is_no_match():
 def test_shifted_ball_has_the_overlap_of_a_lens():
     found = overlap(ball((0.5, 0, 0), 1), np.zeros(3), np.ones(3), NO_OTHERS)
     lens = 1 - 3 * 0.5 / 4 + 0.5**3 / 16
-    assert (found.dice, found.nmse, found.volume_ratio) == pytest.approx(
-        (lens, 2 * (1 - lens), 1), abs=0.02
-    )
+    assert astuple(found) == pytest.approx((lens, 2 * (1 - lens), 1), abs=0.02)
 
 
 def test_volume_ratio_is_true_over_reconstructed():
-    assert overlap(ball(0, 2), np.zeros(3), np.ones(3), NO_OTHERS).volume_ratio == pytest.approx(
-        1 / 8, rel=0.03
-    )
+    found = overlap(ball(0, 2), np.zeros(3), np.ones(3), NO_OTHERS)
+    assert found.volume_ratio == pytest.approx(1 / 8, rel=0.03)
 
 
 def test_a_brighter_neighbour_does_not_count():

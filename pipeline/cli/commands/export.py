@@ -25,7 +25,6 @@ def command(
     from fmtct.reconstruction.inputs import Settings
 
     settings = Settings(light=light, edge_mm=edge_mm, seed=seed)
-    readings, nodes = export(
-        scan, out, settings, atlas=atlas, mesh=mesh, progress=announce
-    ).matrix.shape
+    problem = export(scan, out, settings, atlas=atlas, mesh=mesh, progress=announce)
+    readings, nodes = problem.matrix.shape
     typer.echo(f"{readings} readings × {nodes} nodes, written to {out}")

@@ -37,12 +37,10 @@ def command(
     result = solve_files(files, out, Settings(name, seed=seed, device=device), mesh, matrix, data)
     line = "{method}: {readings} readings, {nodes} nodes, residual {relative_residual:.1%}"
     typer.echo(line.format(**result))
-    if not result["sources"]:
-        typer.echo(
-            "Without nodes and elements, x has no positions."
-            if result["sources"] is None
-            else "No source found."
-        )
+    if result["sources"] is None:
+        typer.echo("Without nodes and elements, x has no positions.")
+    elif not result["sources"]:
+        typer.echo("No source found.")
     for number, source in enumerate(result["sources"] or [], 1):
         centre = ", ".join(f"{x:.2f}" for x in source["centre_mm"])
         size = f"{source['volume_mm3']:.3g} mm³, amount {source['amount']:.3g}"

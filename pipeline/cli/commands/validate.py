@@ -8,6 +8,7 @@ from fmtct.core.errors import InputError
 from fmtct.reconstruction.solvers import METHODS, installed_solvers
 
 Scans = Annotated[list[Path] | None, typer.Argument(help="Scan folders.", show_default=False)]
+Out = Annotated[Path, typer.Option("--out", "-o", help="Folder for the comparison.")]
 Methods = Annotated[
     list[str] | None,
     typer.Option(
@@ -29,9 +30,7 @@ Tolerance = Annotated[
 
 def command(
     scans: Scans = None,
-    out: Annotated[Path, typer.Option("--out", "-o", help="Folder for the comparison.")] = Path(
-        "validation"
-    ),
+    out: Out = Path("validation"),
     method: Methods = None,
     truth: Annotated[
         Path | None, typer.Option(help="A truth file, or a folder with NAME.yaml for each scan.")
@@ -64,16 +63,13 @@ def command(
 ) -> None:
     """Compare methods against the CT's beads or a truth file, or repeat a paper's experiments."""
     if bool(scans) == bool(paper):
-        raise InputError(
-            "give either scans or --paper", "For example: fmtct validate SCAN, or --paper abal"
-        )
-    if (
-        (truth or added_noise or solution or export)
-        if paper
-        else (experiment or photons is not None)
-    ):
-        cause = "--truth, --added-noise and --solution go with scans"
-        raise InputError(f"{cause}, --experiment and --photons with --paper", "Drop one")
+        remedy = "For example: fmtct validate SCAN, or --paper abal"
+        raise InputError("give either scans or --paper", remedy)
+    if paper and (truth or added_noise or solution or export):
+        cause = "--truth, --added-noise, --solution and --export go with scans"
+        raise InputError(cause, "Leave them out with --paper")
+    if scans and (experiment or photons is not None):
+        raise InputError("--experiment and --photons go with --paper", "Leave them out with scans")
     if tolerance_mm is not None and not tolerance_mm >= 0:
         raise InputError(f"a tolerance of {tolerance_mm:g} mm cannot be met", "Give one from 0 up")
     from fmtct.pipeline.validate.compare import DEFAULT_METHODS, validate_scans
@@ -84,20 +80,17 @@ def command(
 
     model = "transport" if light == "both" else light
     settings = Settings(light=model, edge_mm=edge_mm, seed=seed, added_noise=added_noise)
-    installed = installed_solvers()
-    methods = [name if name in installed else name.lower() for name in _listed(method)]
-    methods = [*METHODS, *installed] if methods == ["all"] else methods
+    methods = _methods(method)
     shared: dict = {"beside_diffusion": light == "both", "say": partial(typer.echo, err=True)}
     if paper:
         from fmtct.configs.experiments import load_paper
         from fmtct.pipeline.validate.paper import caveat, validate_paper
 
-        chosen = load_paper(paper)
-        shared |= {
-            "experiments": _listed(experiment),
-            "photons": 1.0 if photons is None else photons,
-        }
-        trials = validate_paper(chosen, out, methods, settings, **shared)
+        chosen, names = load_paper(paper), _listed(experiment)
+        effort = 1.0 if photons is None else photons
+        trials = validate_paper(
+            chosen, out, methods, settings, experiments=names, photons=effort, **shared
+        )
         typer.echo(f"{caveat(chosen)}\n")
     else:
         shared |= {"truth": truth, "solutions": solution or (), "export": export}
@@ -106,14 +99,17 @@ def command(
             typer.echo(f"{CAVEAT}\n")
     typer.echo(f"{as_text(trials)}\n\nPage, CSV and figures: {out / PAGE}")
     if tolerance_mm is not None:
-        faults = [fault for trial in trials for fault in trial.faults(tolerance_mm)]
-        typer.echo(
-            "\n".join(f"Failed: {fault}" for fault in faults) or f"All within {tolerance_mm:g} mm."
-        )
+        faults = [f"Failed: {fault}" for trial in trials for fault in trial.faults(tolerance_mm)]
+        typer.echo("\n".join(faults) or f"All within {tolerance_mm:g} mm.")
         raise typer.Exit(1 if faults else 0)
 
 
+def _methods(options: list[str] | None) -> list[str]:
+    """Ours may be written in capitals, as in their papers."""
+    installed = installed_solvers()
+    names = [name if name in installed else name.lower() for name in _listed(options)]
+    return [*METHODS, *installed] if names == ["all"] else list(dict.fromkeys(names))
+
+
 def _listed(options: list[str] | None) -> list[str]:
-    return list(
-        dict.fromkeys(name.strip() for option in options or () for name in option.split(","))
-    )
+    return [name.strip() for option in options or () for name in option.split(",")]

@@ -13,13 +13,14 @@ from fmtct.reconstruction.solvers.sources import pick_sources
 from fmtct.reconstruction.solvers.system import System
 from tests.reconstruction.phantom import phantom_system
 
+ONE = [(2.3, -1.4, 0.6)]
+
 
 def errors_mm(system, centres):
     sources = pick_sources(system, abal.solve(system, Settings()))
     assert len(sources) == len(centres)
-    return [
-        match.error_mm for match in match_sources(centres, [source.centre_mm for source in sources])
-    ]
+    matches = match_sources(centres, [source.centre_mm for source in sources])
+    return [match.error_mm for match in matches]
 
 
 def test_weights_are_those_of_equation_15():
@@ -69,21 +70,13 @@ def test_two_sources_4_mm_apart_stay_two(seed):
 
 
 def test_a_quarter_noise():
-    assert errors_mm(phantom_system([(2.3, -1.4, 0.6)], noise=0.25), [(2.3, -1.4, 0.6)])[0] < 0.38
+    assert errors_mm(phantom_system(ONE, noise=0.25), ONE)[0] < 0.38
 
 
 def test_wrong_optics_make_no_second_source():
-    assert (
-        errors_mm(
-            phantom_system([(2.3, -1.4, 0.6)], noise=0.01, true_decay_per_mm=0.3),
-            [(2.3, -1.4, 0.6)],
-        )[0]
-        < 0.5
-    )
+    assert errors_mm(phantom_system(ONE, noise=0.01, true_decay_per_mm=0.3), ONE)[0] < 0.5
 
 
 def test_a_handful_of_readings_is_not_all_taken_for_noise():
-    found = abal.solve(
-        System(np.eye(3), np.array([0, 500.0, 0]), readings=3), Settings()
-    ).nodal_yield
-    assert found == pytest.approx([0, 500, 0], rel=0.01)
+    system = System(np.eye(3), np.array([0, 500.0, 0]), readings=3)
+    assert abal.solve(system, Settings()).nodal_yield == pytest.approx([0, 500, 0], rel=0.01)

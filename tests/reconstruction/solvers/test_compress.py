@@ -12,9 +12,8 @@ def test_keeps_the_misfit_of_a_yield(rank):
     system = compress(aslinearoperator(matrix), data, np.linalg.norm(matrix, axis=0), rank=rank)
     x = np.random.default_rng(0).exponential(1 / matrix.shape[1], matrix.shape[1])
     assert system.matrix.shape[0] == min(rank, len(data))
-    assert system.misfit(system.matrix @ x - system.data) == pytest.approx(
-        np.sum((matrix @ x - data) ** 2) / 2, rel=0.01
-    )
+    whole = np.sum((matrix @ x - data) ** 2) / 2
+    assert system.misfit(system.matrix @ x - system.data) == pytest.approx(whole, rel=0.01)
 
 
 def test_noise_stays_white():
@@ -28,14 +27,11 @@ def test_focus_keeps_what_tells_neighbours_apart():
     matrix, data = phantom_problem([(1, 1, 0)])
     nodes_mm = lattice(6)[0]
     here, beside = (np.all(nodes_mm == place, axis=1).argmax() for place in [(1, 1, 0), (1, 1, 1)])
+    operator, norms = aslinearoperator(matrix), np.linalg.norm(matrix, axis=0)
 
     def lost(**focus):
-        norms = np.linalg.norm(matrix, axis=0)
-        kept = compress(
-            aslinearoperator(matrix), data, norms, nodes_mm=nodes_mm, rank=60, **focus
-        ).matrix
-        return 1 - np.sum((kept[:, here] - kept[:, beside]) ** 2) / np.sum(
-            (matrix[:, here] - matrix[:, beside]) ** 2
-        )
+        kept = compress(operator, data, norms, nodes_mm=nodes_mm, rank=60, **focus).matrix
+        after, before = (np.sum((a[:, here] - a[:, beside]) ** 2) for a in (kept, matrix))
+        return 1 - after / before
 
     assert lost(focus_mm=[np.array([1.0, 1.0, 0.0])]) < lost() / 5

@@ -22,14 +22,12 @@ def posterior(inducing):
 def test_is_the_exact_process_when_all_points_are_inducing():
     covariance, across = kernel(POINTS, POINTS) + 0.05 * np.eye(25), kernel(ELSEWHERE, POINTS)
     process, scale = posterior(POINTS), VALUES @ np.linalg.solve(covariance, VALUES) / 25
-    np.testing.assert_allclose(
-        process.mean(ELSEWHERE), across @ np.linalg.solve(covariance, VALUES), atol=1e-6
-    )
+    mean = across @ np.linalg.solve(covariance, VALUES)
+    np.testing.assert_allclose(process.mean(ELSEWHERE), mean, atol=1e-6)
     left = kernel(ELSEWHERE, ELSEWHERE) - across @ np.linalg.solve(covariance, across.T)
     np.testing.assert_allclose(process.covariance(ELSEWHERE), scale * left, atol=1e-6)
-    assert process.negative_log_likelihood()[0] == pytest.approx(
-        -multivariate_normal(cov=scale * covariance).logpdf(VALUES)
-    )
+    likelihood = multivariate_normal(cov=scale * covariance).logpdf(VALUES)
+    assert process.negative_log_likelihood()[0] == pytest.approx(-likelihood)
 
 
 def test_likelihood_is_that_of_equation_9_at_its_best_scale():
@@ -63,11 +61,8 @@ def test_fitting_moves_the_pseudo_inputs_and_raises_the_likelihood():
 def test_acquisition_of_one_point_is_the_confidence_bound():
     process = posterior(POINTS[:8])
     sampled = sampled_utility(process, ELSEWHERE, 40_000, np.random.default_rng(0)).mean(axis=0)
-    np.testing.assert_allclose(
-        sampled,
-        np.sqrt(process.covariance(ELSEWHERE).diagonal()) - process.mean(ELSEWHERE),
-        atol=0.02,
-    )
+    bound = np.sqrt(process.covariance(ELSEWHERE).diagonal()) - process.mean(ELSEWHERE)
+    np.testing.assert_allclose(sampled, bound, atol=0.02)
 
 
 def test_a_batch_holds_no_point_twice():

@@ -74,23 +74,16 @@ def test_total_variation(system, dictionary):
     difference = nodes[system.edges[:, 0]] - nodes[system.edges[:, 1]]
     assert g @ x == pytest.approx(p @ x + w @ np.abs(difference @ x), rel=graph_tv.TOLERANCE)
     above = sparse.block_array([[difference, -jumps], [-difference, -jumps]])
-    best = linprog(
-        np.append(p - g / (1 + 2 * graph_tv.TOLERANCE), w),
-        above,
-        np.zeros(2 * len(w)),
-        bounds=(0, 1),
-    )
+    costs = np.append(p - g / (1 + 2 * graph_tv.TOLERANCE), w)
+    best = linprog(costs, above, np.zeros(2 * len(w)), bounds=(0, 1))
     assert best.fun == pytest.approx(0, abs=1e-6 * p.max())
 
 
 @given(strategies.integers(0, 2**32 - 1), strategies.integers(1, 12))
 def test_weighted_lasso_with_more_columns_than_rows(seed, count):
     rng = np.random.default_rng(seed)
-    columns, data, penalties = (
-        rng.normal(size=(6, count)),
-        100 * rng.normal(size=6),
-        rng.uniform(1, 50, count),
-    )
+    columns, data = rng.normal(size=(6, count)), 100 * rng.normal(size=6)
+    penalties = rng.uniform(1, 50, count)
     t = weighted_lasso(columns, data, penalties)
     assert_stationary(t, penalties - columns.T @ (data - columns @ t), 1e-6)
 

@@ -33,10 +33,8 @@ def solution(system):
 def test_two_sources_4_mm_apart_stay_two(system, solution):
     sources = pick_sources(system, solution)
     assert len(sources) == 2
-    assert all(
-        match.error_mm < 0.476
-        for match in match_sources(PAIR, [source.centre_mm for source in sources])
-    )
+    matches = match_sources(PAIR, [source.centre_mm for source in sources])
+    assert max(match.error_mm for match in matches) < 0.476
 
 
 def test_reports_equation_5_of_its_balls(system, solution):
@@ -78,9 +76,8 @@ def test_search_keeps_its_budget_and_goes_far_below_random_search(seed):
 
 def test_the_seed_decides_the_search():
     def points(seed):
-        return search(
-            lambda point: point @ point, np.ones(2), 2.0, 30, np.random.default_rng(seed)
-        )[0]
+        rng = np.random.default_rng(seed)
+        return search(lambda point: point @ point, np.ones(2), 2.0, 30, rng)[0]
 
     np.testing.assert_array_equal(points(1), points(1))
     assert not np.array_equal(points(1), points(2))

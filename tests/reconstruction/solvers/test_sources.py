@@ -16,9 +16,8 @@ def spikes(*places_and_amounts):
 
 
 def test_spikes_of_one_body_are_one_source_at_their_centre_of_mass():
-    (source,) = pick_sources(
-        phantom_system([(1.5, 0, 0)]), spikes(((0, 0, 0), 0.25), ((2, 0, 0), 0.75))
-    )
+    solution = spikes(((0, 0, 0), 0.25), ((2, 0, 0), 0.75))
+    (source,) = pick_sources(phantom_system([(1.5, 0, 0)]), solution)
     assert (*source.centre_mm, source.amount, source.volume_mm3) == pytest.approx((1.5, 0, 0, 1, 1))
 
 
@@ -29,33 +28,26 @@ def test_a_source_twenty_times_fainter_is_kept_and_comes_second():
 
 
 def test_a_spike_that_the_data_do_not_need_is_no_source_however_large():
-    (cluster,) = source_clusters(
-        phantom_system([(2, 0, 0)]), spikes(((2, 0, 0), 1), ((-4, 0, 5), 3))
-    )
+    solution = spikes(((2, 0, 0), 1), ((-4, 0, 5), 3))
+    (cluster,) = source_clusters(phantom_system([(2, 0, 0)]), solution)
     assert NODES[cluster.nodes].tolist() == [[2, 0, 0]]
 
 
 def test_a_spike_that_only_mends_a_misplaced_source_is_part_of_it():
-    (source,) = pick_sources(
-        phantom_system([(0.8, 0, 0)]), spikes(((0, 0, 0), 0.8), ((4, 0, 0), 0.2))
-    )
+    solution = spikes(((0, 0, 0), 0.8), ((4, 0, 0), 0.2))
+    (source,) = pick_sources(phantom_system([(0.8, 0, 0)]), solution)
     assert source.centre_mm == pytest.approx((0.8, 0, 0))
 
 
 def test_a_smooth_map_is_one_source_with_all_its_dye():
     smooth = np.exp(-np.sum(NODES**2, axis=1) / 8)
     system = phantom_system([])
-    (source,) = pick_sources(
-        replace(system, data=system.data + system.matrix @ smooth), Solution(smooth)
-    )
+    system = replace(system, data=system.data + system.matrix @ smooth)
+    (source,) = pick_sources(system, Solution(smooth))
     assert source.amount == pytest.approx(smooth.sum())
     assert source.volume_mm3 == pytest.approx(4 / 3 * np.pi * (8 * np.log(2)) ** 1.5, rel=0.1)
 
 
 def test_noise_has_no_source_whatever_the_yield():
-    assert (
-        pick_sources(
-            phantom_system([]), Solution(np.random.default_rng(0).exponential(size=len(NODES)))
-        )
-        == []
-    )
+    solution = Solution(np.random.default_rng(0).exponential(size=len(NODES)))
+    assert pick_sources(phantom_system([]), solution) == []
