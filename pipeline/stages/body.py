@@ -12,7 +12,7 @@ from fmtct.pipeline.stages.beams import Footprint, footprints
 from fmtct.pipeline.stages.projection import ProjectedView
 from fmtct.reconstruction.forward.readings import CLEAR_SIGMAS
 from fmtct.reconstruction.inputs import Body, CtGrid, Signal, SkinView
-from fmtct.registration.anatomy.crop import cropped, lit_trunk_mm
+from fmtct.registration.anatomy.crop import cropped_mm, lit_trunk_mm
 from fmtct.registration.anatomy.model import Anatomy
 from fmtct.registration.pose.posture import Posture
 
@@ -81,7 +81,7 @@ def select(
     """`strays` are the views whose geometry disagrees with the rest."""
     lit = footprints([view.skin.beam for view in views], seen, body)
     if scan.ct.crop_mm:
-        bounds_mm = cropped(seen, np.array(scan.ct.crop_mm)).labels.bounds_mm
+        bounds_mm = cropped_mm(seen, np.array(scan.ct.crop_mm))
     else:
         glows_mm = _glowing_mm([view.skin for view in views if not view.skin.beam])
         bounds_mm = lit_trunk_mm(seen, np.vstack([*glows_mm, *(own.points_mm for own in lit)]))

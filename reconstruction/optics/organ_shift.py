@@ -16,6 +16,9 @@ from fmtct.reconstruction.mesh.tetrahedra import Mesh
 
 SEEN_TISSUES = ("bone", "lung")
 BUMP_WIDTH_MM = 5.0  # about a kidney's half length, so that each organ can move by itself
+# Of an organ's spread. The fit takes some of the light model's errors for a shift, so it moves too
+# far. Simulated organs end nearest to the truth with half, whether they start 0.5 or 2 mm off.
+TRUSTED_SHARE = 0.5
 FAINT = 0.03  # a bump this low, or its square as a share of the steepest border, moves nothing
 
 
@@ -34,7 +37,7 @@ class OrganShift:
             return cls(body, soft, Bumps(placed_mm, BUMP_WIDTH_MM, 1.0), np.zeros(0))
         bumps = Bumps.over(placed_mm, BUMP_WIDTH_MM)
         spreads_mm = [body.organ_spreads_mm[row] for row in body.tissue_at(bumps.centres_mm)]
-        return cls(body, soft, bumps, np.array(spreads_mm))
+        return cls(body, soft, bumps, TRUSTED_SHARE * np.array(spreads_mm))
 
     @property
     def size(self) -> int:

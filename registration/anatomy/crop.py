@@ -1,7 +1,5 @@
 """The part of the subject to model."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fmtct.core.errors import InputError
@@ -13,22 +11,14 @@ LIMB_MM = 6.0  # of a limb that is kept
 TRUNK_DEPTH = 0.45  # of the greatest depth under the skin: no limb is this thick
 
 
-def cropped(anatomy: Anatomy, corners_mm: np.ndarray) -> Anatomy:
-    """The anatomy between two opposite corners, (2, 3). The new faces are cuts, not skin."""
-    box = anatomy.labels.box(np.min(corners_mm, axis=0), np.max(corners_mm, axis=0))
-    labels = anatomy.labels.part(box)
+def cropped_mm(anatomy: Anatomy, corners_mm: np.ndarray) -> np.ndarray:
+    """The bounds, (2, 3), of the voxels between two opposite corners that the user gave."""
+    labels = anatomy.labels.part(anatomy.labels.box(*np.sort(corners_mm, axis=0)))
     if min(labels.values.shape) < 5 or not labels.values.any():
         low, high = anatomy.labels.part(box_round(anatomy.labels.values > 0)).bounds_mm.round(1)
         remedy = f"Give corners in the CT frame, within {low.tolist()} to {high.tolist()}"
         raise InputError("ct.crop_mm holds none of the subject", remedy)
-    present = np.bincount(labels.values.ravel(), minlength=max(anatomy.tissues) + 1)
-    return replace(
-        anatomy,
-        skin_distance=anatomy.skin_distance.part(box),
-        labels=labels,
-        clutter=anatomy.clutter.part(box),
-        tissues={number: name for number, name in anatomy.tissues.items() if present[number]},
-    )
+    return labels.bounds_mm
 
 
 def lit_trunk_mm(anatomy: Anatomy, lit_points_mm: np.ndarray) -> np.ndarray:

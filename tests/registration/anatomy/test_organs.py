@@ -4,7 +4,7 @@ import pytest
 from fmtct.core.errors import InputError
 from fmtct.core.volume import Volume
 from fmtct.devices.simulated.xray import ct_volume
-from fmtct.registration.anatomy.crop import cropped, lit_trunk_mm
+from fmtct.registration.anatomy.crop import cropped_mm, lit_trunk_mm
 from fmtct.registration.anatomy.model import Atlas
 from fmtct.registration.anatomy.segment import segment
 from tests.registration.anatomy.subjects import (
@@ -110,8 +110,7 @@ def test_the_lit_part_is_kept_without_limbs():
     low, high = lit_trunk_mm(anatomy, np.array([[0, 7, -3], [0, 7, 2]]))
     assert (low[2], high[2]) == (-18, 17)
     assert 9 < high[0] < 16
-    part = cropped(anatomy, np.array([high, low]))
-    assert part.labels.bounds_mm == pytest.approx(np.array([low, high]), abs=0.2)
-    assert part.skin_distance.sample(np.array([[0, 0, 17]])) < -6.5
+    bounds_mm = cropped_mm(anatomy, np.array([high, low]))
+    assert bounds_mm == pytest.approx(np.array([low, high]), abs=0.2)
     with pytest.raises(InputError, match="none of the subject"):
-        cropped(anatomy, np.array([[50, 50, 50], [60, 60, 60]]))
+        cropped_mm(anatomy, np.array([[50, 50, 50], [60, 60, 60]]))
