@@ -1,6 +1,6 @@
 """Sets of simulated scans with known answers, as ROOT/scans/NAME and ROOT/truth/NAME.yaml.
 
-    python benchmarks/cases.py tune cases/tune            16 mice to develop on (tune-beads: 30)
+    python benchmarks/cases.py tune cases/tune            136 mice to develop on
     python benchmarks/cases.py holdout cases/holdout      60 others, on which nothing is tuned
     python benchmarks/cases.py misc cases/misc 'time-*'   other kinds of scan, or some by name
 
@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -103,13 +103,13 @@ def probe_mouse(seed: int, sag_mm: float, tumour: bool) -> Phantom:
     )
 
 
-def mice(first_seed: int, count: int) -> Iterator[Case]:
+def mice(first_seed: int, count: int, prefix: str = "") -> Iterator[Case]:
     """`count` with a bead and as many with a probe. Their sags are spread evenly from 0 to 2 mm."""
     sags_mm = np.random.default_rng(first_seed).permutation(np.linspace(0, 2, count)).round(2)
     for number, sag_mm in enumerate(sags_mm.tolist()):
-        seed = first_seed + 2 * number
-        yield Case(f"bead-{number:02}", bead_mouse(seed, sag_mm), seed)
-        yield Case(f"probe-{number:02}", probe_mouse(seed + 1, sag_mm, number % 2 == 0), seed + 1)
+        seed, name = first_seed + 2 * number, f"{prefix}{number:02}"
+        yield Case(f"bead-{name}", bead_mouse(seed, sag_mm), seed)
+        yield Case(f"probe-{name}", probe_mouse(seed + 1, sag_mm, number % 2 == 0), seed + 1)
 
 
 def misc() -> Iterator[Case]:
@@ -134,12 +134,8 @@ def misc() -> Iterator[Case]:
 
 
 def main() -> None:
-    sets = {
-        "tune": mice(100, 8),
-        "tune-beads": islice(mice(1000, 30), 0, None, 2),
-        "holdout": chain(islice(mice(2000, 30), 0, None, 2), islice(mice(1000, 30), 1, None, 2)),
-        "misc": misc(),
-    }
+    tune = chain(mice(100, 8, "a-"), mice(1000, 30, "b-"), mice(2000, 30, "c-"))
+    sets = {"tune": tune, "holdout": mice(3000, 30), "misc": misc()}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -1,7 +1,7 @@
 """What a reconstruction gives. Positions are in the CT frame, and intervals hold 95%."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -33,12 +33,17 @@ class Source:
 
 @dataclass(frozen=True)
 class Amount:
-    """The whole map's integral over the modelled part of an organ or a region."""
+    """The dye in the modelled part of an organ or a region."""
 
     value: float
     interval: tuple[float, float]
     volume_mm3: float
     measured: bool  # false where it is too little lit or too deep, so that the prior set it
+
+
+class Measure(Protocol):
+    def __call__(self, region: Field, own_level: bool = True) -> Amount:
+        """`region` is 1 inside and 0 outside. Without `own_level`, this is the map's integral."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Reconstruction:
                   mesh.
     tissue_map    each voxel's row of `optics`, with the organs where the light put them.
     sources       brightest first. `unlit_sources` counts those left out for lying in the dark.
-    measure       gives the amount in a region, whose `Field` is 1 inside and 0 outside.
+    measure       gives the amount in a region.
     optics        as fitted.
     view_gains    for each view, measured over predicted fluorescence; NaN where too dim to tell.
     filter_leak   the share of the laser's light that reaches the fluorescence frames.
@@ -79,7 +84,7 @@ class Reconstruction:
     tissue_map: Volume
     sources: list[Source]
     organs: dict[str, Amount]
-    measure: Callable[[Field], Amount]
+    measure: Measure
     absolute: bool
     optics: Optics
     fluorescence: ChannelFit

@@ -1,6 +1,5 @@
 """A reconstruction's sources, organs and regions, in the units that a lab reports."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +11,7 @@ from fmtct.pipeline.results.baseline import Glow
 from fmtct.pipeline.results.estimates import Estimate, estimate_of
 from fmtct.pipeline.results.regions import SURROUNDINGS_MM, Shape, tissue_shares
 from fmtct.pipeline.results.stored import NANOMOLAR_PER_PMOL_MM3
-from fmtct.reconstruction.inputs import Field
-from fmtct.reconstruction.outputs import Amount, Source
+from fmtct.reconstruction.outputs import Amount, Measure, Source
 from fmtct.registration.anatomy.model import Anatomy
 from fmtct.registration.pose.outputs import Registration
 
@@ -37,9 +35,9 @@ class Quantifier:
         ]
         return sorted(organs, key=lambda organ: -organ.volume_mm3)
 
-    def region(self, name: str, shape: Shape, measure: Callable[[Field], Amount]) -> Region:
+    def region(self, name: str, shape: Shape, measure: Measure) -> Region:
         bounds_mm = shape.bounds_mm + np.array([[-1], [1]]) * SURROUNDINGS_MM[1]
-        shell, level = measure(shape.surroundings), None
+        shell, level = measure(shape.surroundings, own_level=False), None
         if shell.volume_mm3 > 0:
             mean = estimate_of(shell.value, shell.interval).scaled(1 / shell.volume_mm3)
             tissues = tissue_shares(shape.surroundings, bounds_mm, self.anatomy)

@@ -9,11 +9,10 @@ from fmtct.core.volume import Volume
 from fmtct.reconstruction.forward.model import Forward
 from fmtct.reconstruction.inputs import CtGrid, Field
 from fmtct.reconstruction.outputs import Amount, Source
-from fmtct.reconstruction.uptake.posterior import Posterior, interval
+from fmtct.reconstruction.uptake.posterior import SIGMAS_95, Posterior, interval
 from fmtct.reconstruction.uptake.yield_map import DiffuseMap
 
-# An interval wider than this factor each way is mostly the prior's.
-# Then the data give only an upper bound.
+# An interval wider than this factor each way is mostly the prior's, and only an upper bound.
 WIDEST_MEASURED = 3.0
 WIDEST_SURROUNDINGS = 10.0  # the same for the little tissue round a source, which its light drowns
 FAINTEST = 0.01  # of all the dye: errors in the sources' light can give this much diffuse dye
@@ -42,16 +41,17 @@ class Amounts:
             )
         }
 
-    def of_region(self, region: Field) -> Amount:
-        points_mm = self.yields.position_mm(np.argwhere(self.diffuse.inside))
-        weights, mesh = region(points_mm), self.fine.mesh
-        within = np.flatnonzero(weights)
+    def of_region(self, region: Field, own_level: bool = True) -> Amount:
+        """With `own_level`, it may hold more than the map does, as a faint tumour would."""
+        inside, mesh = region(self._points_mm), self.fine.mesh
+        within = np.flatnonzero(inside)
         stride = len(within) // MOST_SAMPLES + 1
-        nodes = self.fine.locator.nearest(self.grid.to_seen(points_mm[within[::stride]]))
-        covered_mm3 = np.bincount(nodes, weights[within[::stride]], len(mesh.nodes_mm))
-        shares = covered_mm3 * stride * self.yields.voxel_mm3 / mesh.node_volumes_mm3
-        value = self.yields.values[self.diffuse.inside] @ weights.astype(float)
-        return self._amount(value, weights.sum(), self._of_every_tissue(shares))
+        nodes = self.fine.locator.nearest(self.grid.to_seen(self._points_mm[within[::stride]]))
+        voxels = stride * np.bincount(nodes, inside[within[::stride]], len(mesh.nodes_mm))
+        weights = self._of_every_tissue(voxels * self.yields.voxel_mm3 / mesh.node_volumes_mm3)
+        summed = self.yields.values[self.diffuse.inside] @ inside.astype(float)
+        excess = self.posterior.excess(weights) if own_level else (0.0, 0.0)
+        return self._amount(summed, inside.sum(), weights, *excess)
 
     def of_source(self, source: Source) -> Source:
         """A source of the seen body, in the CT, with the diffuse dye within it and round it."""
@@ -80,16 +80,31 @@ class Amounts:
         return np.outer(shares, np.ones(self.fine.mesh.tissue_fractions.shape[1]))
 
     @cached_property
+    def _points_mm(self) -> np.ndarray:
+        return self.yields.position_mm(np.argwhere(self.diffuse.inside))
+
+    @cached_property
     def _drowned_below(self) -> float:
         """The sum over voxels under which a part may be only errors in the sources' light."""
         faintest = FAINTEST * self.yields.values.sum()
         return faintest if self.diffuse.yields.values.sum() < faintest else 0.0
 
-    def _amount(self, summed: float, voxels: float, weights: np.ndarray) -> Amount:
-        value = float(summed * self.yields.voxel_mm3)
+    def _amount(
+        self,
+        summed: float,
+        voxels: float,
+        weights: np.ndarray,
+        excess: float = 0.0,
+        excess_error: float = 0.0,
+    ) -> Amount:
+        value = float(summed * self.yields.voxel_mm3) + excess
         low, high = interval(value, self.posterior.log_variance(weights))
+        # The excess's error is no share of the value, so it widens each end in quadrature.
+        low, high = (
+            max(value + side * float(np.hypot(end - value, SIGMAS_95 * excess_error)), 0)
+            for side, end in ((-1, low), (1, high))
+        )
         drowned = summed < self._drowned_below
         measured = bool(voxels and high < WIDEST_MEASURED * value and not drowned)
-        return Amount(
-            value, (low * measured, high), float(voxels * self.yields.voxel_mm3), measured
-        )
+        volume_mm3 = float(voxels * self.yields.voxel_mm3)
+        return Amount(value, (low * measured, high), volume_mm3, measured)

@@ -51,11 +51,14 @@ class EmissionModel:
 
     def level_light(self, dye: DiffuseDye) -> np.ndarray:
         """The readings (readings, levels) of each level of the dye and of the leak, at 1."""
-        matrix = replace(self.matrix, gains=self._diffuse_gains)
-        return np.column_stack([matrix.signals(dye.unit_amounts), self.transmitted])
+        return np.column_stack([self.diffuse_light(dye.unit_amounts), self.transmitted])
+
+    def diffuse_light(self, amounts: np.ndarray) -> np.ndarray:
+        """The readings (readings, k) of diffuse amounts (nodes, k)."""
+        return replace(self.matrix, gains=self._diffuse_gains).signals(amounts)
 
     def smooth_light(self, amounts: sparse.sparray) -> np.ndarray:
-        """Roughly, the readings of diffuse amounts (nodes, k): enough for derivatives."""
+        """The same on the coarse mesh, which is enough for derivatives."""
         return replace(self._pooled, gains=self._diffuse_gains).signals(self.pools @ amounts)
 
     def trace(self, blobs: list[Blob]) -> None:

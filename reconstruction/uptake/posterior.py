@@ -58,6 +58,34 @@ class Posterior:
 
     def log_variance(self, weights: np.ndarray, blobs: bool = True) -> float:
         """Of the amount that `weights`, (nodes, tissues), pick from each tissue at each node."""
+        amount, by_unknown, by_pattern = self._gradients(weights, blobs)
+        variance = by_unknown @ self._fit.covariance @ by_unknown
+        variance += by_pattern @ self._whitening.covariance @ by_pattern
+        return float(variance / max(amount, 1e-150) ** 2 + AMOUNT_FLOOR**2 + self._table_variance)
+
+    def excess(self, weights: np.ndarray) -> tuple[float, float]:
+        """What a region gains if it may hold more dye than the map's prior allows, and its error.
+
+        An amount e ≥ 0, even over the region, joins the unknowns. For its whitened light d, the
+        others give way by cov(θ)·Jᵀd for each unit of e, and take some of their own dye out of
+        the region.
+        """
+        fit, emission = self._fit, self._emission
+        volumes_mm3 = np.vecdot(weights, emission.dye.mesh.node_fractions)
+        volumes_mm3 *= emission.dye.mesh.node_volumes_mm3
+        if not volumes_mm3.any():
+            return 0.0, 0.0
+        even = (volumes_mm3 / volumes_mm3.sum())[:, None]
+        light = self._whitening(emission.model.diffuse_light(even)[:, 0].astype(float))
+        given_way = fit.covariance @ (light @ fit.jacobian)
+        precision = max(light @ (light - fit.jacobian @ given_way), 1e-300)
+        extra = max(light @ fit.residual - given_way @ fit.descent, 0) / precision
+        _, by_unknown, by_pattern = self._gradients(weights, blobs=True)
+        net = 1 - by_unknown @ given_way - by_pattern @ light[-len(by_pattern) :]
+        return float(max(net, 0) * extra), float(abs(net) / np.sqrt(precision))
+
+    def _gradients(self, weights: np.ndarray, blobs: bool) -> tuple[float, np.ndarray, np.ndarray]:
+        """The amount that `weights` pick, with its gradients h - Bᵀg and g."""
         emission, fit, dye = self._emission, self._fit, self._emission.dye
         whole = np.vecdot(weights, dye.mesh.node_fractions)  # for the skin and the blobs
         picked = np.column_stack([weights, whole]) * emission.levels
@@ -70,12 +98,7 @@ class Posterior:
         by_pattern[groups["texture"]] = dye.by_knot(picked).sum(axis=0) @ dye.texture_root
         by_pattern[groups["shift"]] = dye.by_shift(picked).sum(axis=0) @ emission.shift_root
         by_unknown -= by_pattern @ fit.jacobian[-len(by_pattern) :]
-        variance = (
-            by_pattern @ self._whitening.covariance @ by_pattern
-            + by_unknown @ fit.covariance @ by_unknown
-        )
-        amount = max(by_level.sum() + by_blob.sum(), 1e-150)
-        return float(variance / amount**2 + AMOUNT_FLOOR**2 + self._table_variance)
+        return by_level.sum() + by_blob.sum(), by_unknown, by_pattern
 
 
 def interval(middle: float, log_variance: float) -> tuple[float, float]:

@@ -5,7 +5,7 @@ import pytest
 
 from fmtct.reconstruction.inputs import Optics
 from fmtct.reconstruction.mesh.meshing import mesh_body
-from fmtct.reconstruction.optics.organ_shift import OrganShift
+from fmtct.reconstruction.optics.organ_shift import TRUSTED_SHARE, OrganShift
 from tests.reconstruction.shapes import ball
 
 TISSUES = Optics(("muscle", "kidney", "bone"), *np.ones((5, 3)))
@@ -17,7 +17,7 @@ def tissue_at(points):
 
 @pytest.fixture(scope="module")
 def placed():
-    body = replace(ball(9, tissue_at), organ_spreads_mm={1: 1.0})
+    body = replace(ball(9, tissue_at), organ_spreads_mm={1: 1 / TRUSTED_SHARE})
     mesh = mesh_body(body, 0.8, 3)
     return mesh, OrganShift.of(body, TISSUES, mesh)
 
@@ -26,7 +26,7 @@ def centre_mm(mesh, tissue):
     return np.average(mesh.nodes_mm, 0, mesh.node_volumes_mm3 * mesh.node_fractions[:, tissue])
 
 
-def test_an_organ_strays_by_its_spread(placed):
+def test_an_organ_strays_by_the_trusted_share_of_its_spread(placed):
     _, organs = placed
     draws = np.random.default_rng(0).standard_normal((400, organs.size))
     moves_mm = [organs.displacement_mm(np.array([[2.0, 0, 0]]), scores) for scores in draws]

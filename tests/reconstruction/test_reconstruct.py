@@ -145,6 +145,22 @@ def test_a_source_is_found_in_four_times_its_amount_of_even_dye(subject):
     assert source.surrounding_per_mm == pytest.approx(1e-5, rel=0.5)
 
 
+def test_a_region_holds_a_faint_source_that_the_search_leaves_to_the_texture(subject, monkeypatch):
+    monkeypatch.setattr("fmtct.reconstruction.uptake.blob_search.SOURCE_PENALTY", 1e9)
+    centre_mm = np.array([3.0, -3.4, 1.2])
+    result = solved(subject, subject.views([(centre_mm, 0.004)], even_per_mm=1e-5))
+    assert result.sources == []
+
+    def measured(middle_mm, own_level=True):
+        return result.measure(lambda at: np.linalg.norm(at - middle_mm, axis=-1) < 2.5, own_level)
+
+    full, empty = measured(centre_mm), measured(-centre_mm)
+    even_mm2 = 1e-5 * full.volume_mm3
+    assert full.value == pytest.approx(0.004 + even_mm2, rel=0.3)
+    assert measured(centre_mm, own_level=False).value < 0.7 * (0.004 + even_mm2)
+    assert empty.interval[0] < even_mm2 < empty.interval[1] < full.interval[0]
+
+
 def test_dye_that_cannot_be_told_from_none_has_an_upper_bound_and_gives_no_ratio(result):
     far = result.measure(lambda points: np.linalg.norm(points + SOURCE[0], axis=-1) < 2)
     assert not far.measured and far.interval[0] == 0

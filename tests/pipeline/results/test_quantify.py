@@ -36,7 +36,7 @@ GLOW = Glow({"muscle": estimate_of(0.5), "liver": estimate_of(1.0)})
 ORGAN = {"name": "liver", "measured": True, "volume_mm3": 500, "relative_amount": 2.0}
 
 
-def measure(region):
+def measure(region, own_level=True):
     weights_mm3 = region(POINTS_MM) * GRID.voxel_mm3
     value = (weights_mm3 * YIELD_PER_MM).sum()
     return SimpleNamespace(
