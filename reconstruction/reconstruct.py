@@ -83,7 +83,7 @@ def reconstruct(
 
 def _method(light: LightModel, settings: Settings) -> Method:
     if settings.method == "auto":
-        return BlobSearch.of(light)
+        return BlobSearch(light)
     from fmtct.reconstruction.uptake.solver_method import SolverMethod
 
     return SolverMethod(settings)

@@ -4,6 +4,7 @@ A greedy search over fits, each of which pays a penalty in χ² for its paramete
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -16,16 +17,19 @@ from fmtct.reconstruction.uptake.method import CompactDye
 # Noise alone gives the best of all places a gain of about 20, and the best of all shapes 11 one
 # time in twenty.
 SOURCE_PENALTY = 45.0
-TWIN_PENALTY = 20.0  # beside a source as bright: the light is not in doubt, only how it is parted
-TWIN_RATIO = 3.0  # of amounts
-# The model's errors in the light of a bright source look like one that is this faint beside it.
-FAINT_SHARE, FAINT_PENALTY = 0.1, 135.0
+# Beside a source at most this many times as bright, the question is only how the light is parted.
+# That costs less where the optics were measured. In an animal, their errors look like a twin.
+TWIN_RATIO, TWIN_PENALTY = 3.0, 20.0
+# The model's errors in the light of a bright source look like a faint one. Below this share of the
+# brightest, a source's penalty grows as it fades, up to so many times.
+FAINT_SHARE, FAINT_FACTOR = 0.3, 3.0
 SHAPE_PENALTY = 12.0
 MAX_BLOBS = 8
 # A body wider than a 0.5 mL tumour is no compact source, and is left to the texture.
 LARGEST_RADIUS_MM, NO_SOURCE_PENALTY = 5.0, 500.0
 NEAR_MM = 7.0  # two blobs closer than this might be one
 TOUCHING = 0.8  # of the sum of two radii: closer than this, two blobs are one
+HELD_PRECISION = 1e6  # of a log level that may not change
 SHORTLIST = 48  # places for a new blob that are weighed exactly
 # A change is not tried if, to first order, it misses its penalty by more than these factors.
 ADDITION_MARGIN, REMOVAL_MARGIN = 4.0, 20.0
@@ -34,17 +38,21 @@ ADDITION_MARGIN, REMOVAL_MARGIN = 4.0, 20.0
 class BlobSearch:
     grain_mm = 0.0
 
-    def __init__(self, candidates: np.ndarray) -> None:
-        """New blobs start at one of the `candidates` nodes."""
-        self._candidates = candidates
-
-    @classmethod
-    def of(cls, light: LightModel) -> "BlobSearch":
-        return cls(light.fine.locator.nearest(light.coarse.mesh.nodes_mm))
+    def __init__(self, light: LightModel) -> None:
+        # The nodes at which a new blob may start.
+        self._candidates = light.fine.locator.nearest(light.coarse.mesh.nodes_mm)
+        self._optics_measured = light.fine.experiment.tissues.prior.measured
 
     def start(self, problem: BlobProblem, fit: BlobFit) -> BlobFit:
-        """One blob, on trial. Without it, a bead would pass for a bright, uneven organ."""
-        return problem.fit([self._best_addition(problem, fit)[1]], fit.log_levels)
+        """One blob, on trial. Without it, a bead would pass for a bright, uneven organ.
+
+        It is first placed with the levels held low, or the organ round it could crowd it out.
+        """
+        prior = problem.levels.prior
+        rigid = replace(prior, precision=HELD_PRECISION * np.eye(len(prior.mean)))
+        held = replace(problem, levels=replace(problem.levels, prior=rigid))
+        placed = held.fit([self._best_addition(held, held.fit([], prior.mean))[1]], prior.mean)
+        return problem.fit(placed.blobs, prior.mean)
 
     def refine(self, problem: BlobProblem, fit: BlobFit) -> BlobFit:
         """Add, drop, stretch, split and merge blobs while that pays."""
@@ -61,10 +69,10 @@ class BlobSearch:
     def _improved(self, problem: BlobProblem, fit: BlobFit) -> BlobFit | None:
         # Where the fit is worse than the errors explain, a gain means less.
         unit = max(1.0, float(fit.residual @ fit.residual) / len(problem.data))
-        goal = fit.cost + unit * (_penalty(fit.blobs) - 1)
+        goal = fit.cost + unit * (self._penalty(fit.blobs) - 1)
         for start in self._changes(problem, fit, unit * SOURCE_PENALTY):
-            trial = problem.fit(start, fit.log_levels, goal - unit * _penalty(start))
-            if _apart(trial.blobs) and trial.cost + unit * _penalty(trial.blobs) < goal:
+            trial = problem.fit(start, fit.log_levels, goal - unit * self._penalty(start))
+            if _apart(trial.blobs) and trial.cost + unit * self._penalty(trial.blobs) < goal:
                 return trial
         return None
 
@@ -107,19 +115,20 @@ class BlobSearch:
         new = Blob.sphere(scores[best] / lengths[best], centre_mm, np.exp(LOG_RADIUS))
         return scores[best] ** 2, new
 
-
-def _penalty(blobs: list[Blob]) -> float:
-    penalty = SHAPE_PENALTY * sum(not blob.is_sphere for blob in blobs)
-    penalty += NO_SOURCE_PENALTY * sum(blob.radius_mm > LARGEST_RADIUS_MM for blob in blobs)
-    ranked = sorted(blobs, key=lambda blob: -blob.amount)
-    for rank, blob in enumerate(ranked):
-        twin = any(
-            blob.distance_mm(other) < NEAR_MM and other.amount < TWIN_RATIO * blob.amount
-            for other in ranked[:rank]
-        )
-        faint = blob.amount < FAINT_SHARE * ranked[0].amount
-        penalty += TWIN_PENALTY if twin else FAINT_PENALTY if faint else SOURCE_PENALTY
-    return penalty
+    def _penalty(self, blobs: list[Blob]) -> float:
+        penalty = SHAPE_PENALTY * sum(not blob.is_sphere for blob in blobs)
+        penalty += NO_SOURCE_PENALTY * sum(blob.radius_mm > LARGEST_RADIUS_MM for blob in blobs)
+        ranked = sorted(blobs, key=lambda blob: -blob.amount)
+        for rank, blob in enumerate(ranked):
+            twin = self._optics_measured and any(
+                blob.distance_mm(other) < NEAR_MM and other.amount < TWIN_RATIO * blob.amount
+                for other in ranked[:rank]
+            )
+            faintness = FAINT_SHARE * ranked[0].amount / blob.amount
+            penalty += (
+                TWIN_PENALTY if twin else SOURCE_PENALTY * np.clip(faintness, 1, FAINT_FACTOR)
+            )
+        return penalty
 
 
 def _apart(blobs: list[Blob]) -> bool:

@@ -98,7 +98,7 @@ def test_results_are_carried_back_to_the_ct(subject, light, result):
 
 
 def test_the_factored_matrix_is_the_dense_one(light):
-    problem = EmissionFit(*light, 0).run(BlobSearch.of(light[0])).problem
+    problem = EmissionFit(*light, 0).run(BlobSearch(light[0])).problem
     matrix, whitening, rng = problem.light.matrix, problem.whitening, np.random.default_rng(0)
     dense, volumes_mm3 = matrix.dense(), problem.light.mesh.node_volumes_mm3
     yields, weights = rng.random((len(volumes_mm3), 2)), rng.random(len(dense))
