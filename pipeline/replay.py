@@ -44,29 +44,24 @@ def replay(
         atlas, mesh = options.pop("atlas"), options.pop("mesh")
         settings = Settings(**options)
     except (KeyError, TypeError, ValueError):
-        raise InputError(
-            "its settings are damaged, or of another version", "Run the scan anew", out
-        ) from None
+        cause = "its settings are damaged, or of another version"
+        raise InputError(cause, "Run the scan anew", out) from None
     if settings.method not in (*METHODS, *installed_solvers()):
         cause = f"it was made by the solver {settings.method!r:.40}, which is not installed"
         raise InputError(cause, "Install it under that name, as an entry point", out)
     scan = scan or _find_scan(folder, past)
-    if changed := _changed(
-        past["inputs"], describe_job(load_scan(scan), settings, atlas, mesh).inputs
-    ):
+    job = describe_job(load_scan(scan), settings, atlas, mesh)
+    if changed := _changed(past["inputs"], job.inputs):
         listed = ", ".join(changed[:MOST_LISTED]) + " and more" * (len(changed) > MOST_LISTED)
         cause = f"the inputs have changed since this run: {listed}"
         raise InputError(cause, "Restore them, or run the scan anew", out)
     past_map = read_volume(folder / YIELD).values
     with TemporaryDirectory() as scratch:
-        new_map = run(
-            scan, scratch, settings, atlas=atlas, mesh=mesh, progress=progress
-        ).yield_map.values
-        new = read_result(scratch)
+        result = run(scan, scratch, settings, atlas=atlas, mesh=mesh, progress=progress)
+        new, new_map = read_result(scratch), result.yield_map.values
     differences = [line for key in COMPARED for line in _differences(key, past.get(key), new[key])]
-    if past_map.shape != new_map.shape or not np.allclose(
-        past_map, new_map, atol=TOLERANCE * new_map.max()
-    ):
+    same_grid = past_map.shape == new_map.shape
+    if not (same_grid and np.allclose(past_map, new_map, atol=TOLERANCE * new_map.max())):
         differences.append(f"{YIELD} differs")
     return Replay(differences, _changed(past["versions"], new["versions"]))
 
@@ -86,11 +81,8 @@ def is_current(
     except (InputError, OSError):
         return False
     whole = all((Path(out) / name).exists() for name in CONTENTS)
-    return whole and (past["inputs"], past["settings"], past["versions"]) == (
-        job.inputs,
-        job.options,
-        versions(),
-    )
+    now = {"inputs": job.inputs, "settings": job.options, "versions": versions()}
+    return whole and all(past[key] == value for key, value in now.items())
 
 
 def _find_scan(folder: Path, past: dict[str, Any]) -> Path:

@@ -25,6 +25,7 @@ from fmtct.reconstruction.solvers import find_solver
 from fmtct.reconstruction.solvers.dictionary import backend
 
 THREADS = 4
+LONGEST_EDGE_MM = 5.0  # a mouse is only four of these across
 DEFAULTS = Settings()
 
 
@@ -49,9 +50,8 @@ def run(
     """
     check_settings(settings)
     job, out = describe_job(load_scan(scan), settings, atlas, mesh), Path(out)
-    cache = Cache(
-        [Path(folder) / CACHE for folder in (out, cache_from) if folder], versions(), progress
-    )
+    caches = [Path(folder) / CACHE for folder in (out, cache_from) if folder]
+    cache = Cache(caches, versions(), progress)
     # BLAS's own threads would spin against ours, and let the number of cores sway the rounding.
     with (
         claiming(out, job.scan, job.hashes),
@@ -72,23 +72,16 @@ def check_settings(settings: Settings) -> None:
     """Refuse settings that no scan could be run with."""
     if settings.method != "auto":
         find_solver(settings.method)
-    for name, choices in (
-        ("light", ("transport", "diffusion")),
-        ("device", ("cpu", "cuda")),
-    ):
+    for name, choices in ("light", ("transport", "diffusion")), ("device", ("cpu", "cuda")):
         if (value := getattr(settings, name)) not in choices:
             raise InputError(f"there is no {name} {value!r:.40}", suggest(str(value), choices))
     backend(settings.device)
-    if settings.edge_mm is not None and not 0 < settings.edge_mm <= 5:
-        raise InputError(
-            f"a mesh edge of {settings.edge_mm:g} mm cannot be used",
-            "Give one above 0, and 5 at most",
-        )
+    if settings.edge_mm is not None and not 0 < settings.edge_mm <= LONGEST_EDGE_MM:
+        cause = f"a mesh edge of {settings.edge_mm:g} mm cannot be used"
+        raise InputError(cause, f"Give one above 0, and {LONGEST_EDGE_MM:g} at most")
     if settings.seed < 0 or not 0 <= settings.added_noise <= 1:
-        raise InputError(
-            "the seed or the added noise is out of range",
-            "Give a seed from 0 up, and noise from 0 to 1",
-        )
+        cause = "the seed or the added noise is out of range"
+        raise InputError(cause, "Give a seed from 0 up, and noise from 0 to 1")
 
 
 def _compute(job: Job, out: Path, cache: Cache, pool: Executor) -> FreshResult:
@@ -101,10 +94,8 @@ def _compute(job: Job, out: Path, cache: Cache, pool: Executor) -> FreshResult:
 
 
 def _write(folder: Path, result: FreshResult, cache: Cache, pool: Executor) -> None:
-    writes = [
-        *map(pool.submit, file_writers(folder, result)),
-        pool.submit(cache.save, folder / CACHE),
-    ]
+    writes = [pool.submit(writer) for writer in file_writers(folder, result)]
+    writes.append(pool.submit(cache.save, folder / CACHE))
     try:
         write_report(result, folder)
     finally:

@@ -38,9 +38,8 @@ def model_light(
     """`optics` are the prior's. `mesh`, filled with the body's tissues, replaces our own."""
     if mesh:
         body = _cut_to(body, mesh, views)
-    longer = (
-        body if mesh else replace(body, bounds_mm=body.bounds_mm + BEYOND_CUTS_MM * np.c_[[-1, 1]])
-    )
+    beyond_mm = 0 if mesh else BEYOND_CUTS_MM
+    longer = replace(body, bounds_mm=body.bounds_mm + beyond_mm * np.c_[[-1, 1]])
     volume_mm3, tissues = _volume_mm3(longer), len(optics.tissues)
     edge_mm = settings.edge_mm or _edge_mm(volume_mm3, *FINE)
     if (nodes := len(mesh.nodes_mm) if mesh else volume_mm3 / edge_mm**3) > MAX_NODES:
@@ -82,36 +81,27 @@ def _set_up(
 def _volume_mm3(body: Body) -> float:
     samples = np.moveaxis(np.indices((24, 24, 24)) + 0.5, 0, -1) / 24
     sides_mm = np.ptp(body.bounds_mm, axis=0)
-    return float(
-        np.mean(body.skin_distance_mm(body.bounds_mm[0] + samples * sides_mm) < 0) * sides_mm.prod()
-    )
+    inside = body.skin_distance_mm(body.bounds_mm[0] + samples * sides_mm) < 0
+    return float(inside.mean() * sides_mm.prod())
 
 
 def _edge_mm(volume_mm3: float, usual_mm: float, fewest_nodes: int, most_nodes: int) -> float:
-    return float(
-        np.clip(
-            usual_mm, np.cbrt(volume_mm3 / most_nodes), np.cbrt(max(volume_mm3, 100) / fewest_nodes)
-        )
-    )
+    longest_mm = np.cbrt(max(volume_mm3, 100) / fewest_nodes)
+    return float(np.clip(usual_mm, np.cbrt(volume_mm3 / most_nodes), longest_mm))
 
 
 def _cut_to(body: Body, mesh: Mesh, views: list[SkinView]) -> Body:
     margin_mm = 0.2 * mesh.spacing_mm  # flat facets fall short of a round skin
-    own_mm = np.array(
-        [mesh.nodes_mm.min(axis=0) - margin_mm, mesh.nodes_mm.max(axis=0) + margin_mm]
-    )
+    own_mm = [mesh.nodes_mm.min(axis=0) - margin_mm, mesh.nodes_mm.max(axis=0) + margin_mm]
     rays = rays_of([view.beam for view in views])
     lit = set(onto_skin(rays, body).view)
     body = replace(body, bounds_mm=np.clip(own_mm, *body.bounds_mm))
     if lit - set(onto_skin(rays, body).view):
-        raise InputError(
-            "the laser enters the subject beyond the end of the mesh",
-            "Extend it, or skip those views",
-        )
+        cause = "the laser enters the subject beyond the end of the mesh"
+        raise InputError(cause, "Extend it, or skip those views")
     return body
 
 
 def _with_noise(readings: Readings, share: float, rng: np.random.Generator) -> Readings:
-    return replace(
-        readings, values=readings.values * (1 + share * rng.standard_normal(len(readings.values)))
-    )
+    factors = 1 + share * rng.standard_normal(len(readings.values))
+    return replace(readings, values=readings.values * factors)

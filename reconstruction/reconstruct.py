@@ -13,11 +13,7 @@ from fmtct.reconstruction.uptake.blob_search import BlobSearch
 from fmtct.reconstruction.uptake.emission_fit import EmissionFit
 from fmtct.reconstruction.uptake.method import Method
 from fmtct.reconstruction.uptake.posterior import Posterior
-from fmtct.reconstruction.uptake.yield_map import (
-    add_ellipsoid,
-    add_nodes,
-    draw_diffuse,
-)
+from fmtct.reconstruction.uptake.yield_map import add_ellipsoid, add_nodes, draw_diffuse
 
 # Of the body's median illumination. In light dimmer than this, a little stray light in the frames
 # would pass for a great deal of dye.

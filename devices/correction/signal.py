@@ -29,7 +29,6 @@ class CorrectedFrame:
     signal: np.ndarray  # electrons per second, NaN where masked
     variance: np.ndarray
     saturated: np.ndarray
-    exposure_s: float
     mean_per_count: float  # `per_count` where the flat field is 1
     flat: np.ndarray | float  # frames share it
 
@@ -110,7 +109,7 @@ def correct_frame(
     variance *= per_count
     variance *= per_count
     saturated &= np.isfinite(flat)
-    return CorrectedFrame(signal, variance, saturated, exposure.exposure_s, mean_per_count, flat)
+    return CorrectedFrame(signal, variance, saturated, mean_per_count, flat)
 
 
 def _summed_light(

@@ -73,7 +73,7 @@ def _problem(
         cause = f"the matrix would have over {MAX_VALUES:,} values"
         raise InputError(cause, "Use a longer --edge-mm")
     emission = EmissionFit(light.model, light.optics, settings.seed)
-    problem = emission.run(BlobSearch.of(light.model)).problem
+    problem = emission.run(BlobSearch(light.model)).problem
     matrix = problem.light.matrix.dense()
     matrix *= mesh.node_volumes_mm3.astype(np.float32)
     noise = 1 / problem.whitening.weights  # the camera's and the model's, with no correlations

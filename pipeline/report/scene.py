@@ -17,7 +17,6 @@ from fmtct.pipeline.report.colours import BEAD, MARKER, SOURCE
 from fmtct.pipeline.report.numerals import brief
 from fmtct.pipeline.report.sections import PLANES, Section, Underlay
 from fmtct.pipeline.report.slices import MARKER_RING_MM, markers_mm, yield_unit
-from fmtct.pipeline.results.amounts import FoundSource
 from fmtct.pipeline.results.evidence import FreshResult
 from fmtct.reconstruction.outputs import ChannelFit
 
@@ -85,7 +84,7 @@ def make_scene(result: FreshResult, underlay: Underlay) -> Scene:
             for tissue in tissues
         ],
         "sources": [
-            _ball(source.centre_mm, source.radius_mm) | {"axes": _half_axes(source).tolist()}
+            _ball(source.centre_mm, source.radius_mm) | {"axes": source.half_axes_mm.tolist()}
             for source in result.sources
         ],
         "beads": [_ball(bead.centre_mm, bead.radius_mm) for bead in result.beads],
@@ -113,13 +112,6 @@ def _panel(section: Section) -> dict[str, Any]:
 
 def _ball(centre_mm: np.ndarray, radius_mm: float) -> dict[str, Any]:
     return {"centre": centre_mm.tolist(), "radius": float(radius_mm)}
-
-
-def _half_axes(source: FoundSource) -> np.ndarray:
-    """The matrix that makes a unit ball into the source's ellipsoid, or else into its sphere."""
-    if source.shape_mm2 is None:
-        return source.radius_mm * np.eye(3)
-    return np.linalg.cholesky(source.shape_mm2)
 
 
 def _packed(volume: Volume) -> dict[str, Any]:

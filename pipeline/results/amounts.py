@@ -94,6 +94,13 @@ class FoundSource(Dye):
     shape_mm2: Matrix | None  # S of the uniform ellipsoid xᵀS⁻¹x ≤ 1; None for a part of a map
 
     @property
+    def half_axes_mm(self) -> np.ndarray:
+        """The matrix that makes a unit ball into its ellipsoid, or else into its sphere."""
+        if self.shape_mm2 is None:
+            return self.radius_mm * np.eye(3)
+        return np.linalg.cholesky(self.shape_mm2)
+
+    @property
     def reach_mm(self) -> float:
         """The longest semi-axis of the ellipsoid that holds the centre with 95%."""
         return float(np.sqrt(CHI2_95 * np.linalg.eigvalsh(self.covariance_mm2)[-1]))

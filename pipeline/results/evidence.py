@@ -24,8 +24,6 @@ class ViewEvidence:
     fluorescence: np.ndarray  # corrected signal, (rows, columns), NaN where masked
     excitation: np.ndarray | None
     white: np.ndarray | None
-    saturated: np.ndarray  # in either channel
-    exposure_s: float  # of the fluorescence frame
     outline: list[np.ndarray]  # of the posed CT: closed lines of (u, v)
     landmarks: list[LandmarkResidual]
 

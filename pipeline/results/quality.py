@@ -24,6 +24,7 @@ from fmtct.reconstruction.inputs import Body, SkinView
 from fmtct.reconstruction.outputs import ChannelFit, Reconstruction
 from fmtct.registration.geometry.transforms import unit
 from fmtct.registration.pose.outputs import Check
+from fmtct.registration.pose.posture import Posture
 
 MOST_QUOTED = 5
 MOST_SATURATED = 0.001  # of a view's skin
@@ -31,6 +32,7 @@ MOST_SATURATED = 0.001  # of a view's skin
 GROSS_MISFIT, GROSS_SHAPE_MISFIT = 0.8, 0.3
 FAR_FROM_TABLE = 2.0  # as a factor on the rate of decay: animals stray by less
 MOST_BLEACHING = 0.15
+MODEL_DRIFT = 0.05  # errors that follow the stage round and up can give a trend of this size
 LEAST_TO_CUT_MM = 2.0
 LEAST_SPREAD_DEG = 45.0
 
@@ -55,7 +57,7 @@ def check_quality(scan: Scan, prepared: Prepared, reconstruction: Reconstruction
         light,
         optics_check(reconstruction),
         bleaching_check(np.array(order), angles_deg, reconstruction.view_gains, light),
-        lit_region_check(reconstruction, prepared.body),
+        lit_region_check(reconstruction, prepared.body, prepared.registration.posture),
     ]
 
 
@@ -173,7 +175,8 @@ def bleaching_check(
     scatter = np.linalg.norm(levels - design @ weights @ levels) / np.sqrt(freedom)
     trend, trend_error = weights[0] @ levels, scatter * np.linalg.norm(weights[0])
     change = np.expm1(trend)
-    if abs(change) > MOST_BLEACHING and abs(trend) > stdtrit(freedom, 0.99) * trend_error:
+    is_clear = abs(trend) > MODEL_DRIFT + stdtrit(freedom, 0.99) * trend_error
+    if abs(change) > MOST_BLEACHING and is_clear:
         how, why = ("fell", "bleaches or washes out") if change < 0 else ("rose", "is taken up")
         found = f"The fluorescence {how} by {abs(change):.0%} during the scan, as dye that {why}"
         message = f"{found}. Amounts are averages, and positions may be drawn aside."
@@ -182,15 +185,16 @@ def bleaching_check(
     return Check("bleaching", "ok", found)
 
 
-def lit_region_check(reconstruction: Reconstruction, body: Body) -> Check:
+def lit_region_check(reconstruction: Reconstruction, body: Body, posture: Posture) -> Check:
     faults = []
     if reconstruction.unlit_sources:
         found = "Some light seems to come from where the laser hardly reaches, and is not counted"
         faults.append(f"{found}. If dye may lie there, aim the laser nearer to it.")
     for number, source in enumerate(reconstruction.sources, 1):
+        centre_mm = posture.to_seen(source.centre_mm)
         # The source's foot on each face of the bounds. A foot inside the body lies on a cut.
-        feet = np.where(np.eye(3), body.bounds_mm[:, None], source.centre_mm).reshape(-1, 3)
-        near = np.linalg.norm(feet - source.centre_mm, axis=1) < LEAST_TO_CUT_MM
+        feet = np.where(np.eye(3), body.bounds_mm[:, None], centre_mm).reshape(-1, 3)
+        near = np.linalg.norm(feet - centre_mm, axis=1) < LEAST_TO_CUT_MM
         if (body.skin_distance_mm(feet[near]) < 0).any():
             faults.append(f"Source {number} lies where the modelled part ends, and may lie beyond.")
     return _check("lit region", faults, "No source lies outside it.")

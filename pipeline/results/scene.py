@@ -23,11 +23,8 @@ def to_pyvista(result: Result) -> pyvista.MultiBlock:
     sources = {}
     for number, source in enumerate(result.sources, 1):
         # The unit sphere, through L with L Lᵀ = S, becomes the ellipsoid xᵀS⁻¹x = 1.
-        shape_mm2 = (
-            source.radius_mm**2 * np.eye(3) if source.shape_mm2 is None else source.shape_mm2
-        )
         sphere = pyvista.Sphere(radius=1.0)
-        points_mm = sphere.points @ np.linalg.cholesky(shape_mm2).T + source.centre_mm
+        points_mm = sphere.points @ source.half_axes_mm.T + source.centre_mm
         sources[f"source {number}"] = pyvista.PolyData(points_mm, sphere.faces)
     return pyvista.MultiBlock(
         {

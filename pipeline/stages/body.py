@@ -41,16 +41,16 @@ def tissue_names(anatomy: Anatomy) -> list[str]:
     return list(dict.fromkeys(anatomy.tissues.values()))
 
 
-def tissue_rows(anatomy: Anatomy) -> Volume:
-    """Each voxel's row of the optics. They go on past the skin."""
+def tissue_rows(anatomy: Anatomy, labels: Volume) -> Volume:
+    """Each voxel's row of the optics, for some of the anatomy's labels."""
     names = tissue_names(anatomy)
     rows = np.zeros(max(anatomy.tissues) + 1, np.min_scalar_type(len(names)))
     rows[list(anatomy.tissues)] = [names.index(name) for name in anatomy.tissues.values()]
-    return anatomy.labels.holding(rows[anatomy.tissue_labels.values])
+    return labels.holding(rows[labels.values])
 
 
 def body_of(anatomy: Anatomy) -> Body:
-    rows, names = tissue_rows(anatomy), tissue_names(anatomy)
+    rows, names = tissue_rows(anatomy, anatomy.tissue_labels), tissue_names(anatomy)
     return Body(
         anatomy.skin_distance.sample,
         lambda points_mm: rows.sample(points_mm, 0),
@@ -61,8 +61,8 @@ def body_of(anatomy: Anatomy) -> Body:
 
 def ct_grid(anatomy: Anatomy, posture: Posture, bounds_mm: np.ndarray) -> CtGrid:
     box = anatomy.labels.box(*bounds_mm)
-    volumes = tissue_rows(anatomy).part(box), anatomy.skin_distance.part(box)
-    return CtGrid(*volumes, posture.to_seen, posture.to_ct)
+    rows = tissue_rows(anatomy, anatomy.tissue_labels.part(box))
+    return CtGrid(rows, anatomy.skin_distance.part(box), posture.to_seen, posture.to_ct)
 
 
 def relabelled(anatomy: Anatomy, tissue_map: Volume) -> Anatomy:
@@ -70,7 +70,8 @@ def relabelled(anatomy: Anatomy, tissue_map: Volume) -> Anatomy:
     numbers = {name: number for number, name in anatomy.tissues.items()}
     of_row = np.array([numbers[name] for name in tissue_names(anatomy)])
     labels, box = anatomy.labels.values.copy(), anatomy.labels.box(*tissue_map.bounds_mm)
-    moved = (tissue_rows(anatomy).values[box] != tissue_map.values) & (labels[box] > 0)
+    placed = tissue_rows(anatomy, anatomy.labels.part(box))
+    moved = (placed.values != tissue_map.values) & (labels[box] > 0)
     labels[box][moved] = of_row[tissue_map.values[moved]]
     return replace(anatomy, labels=anatomy.labels.holding(labels))
 

@@ -20,9 +20,8 @@ Progress = Callable[[str, bool], None]
 def digest(value: Any) -> str:
     """SHA-256 of the content of anything that the store can hold."""
     tree, arrays = store.flatten(value)
-    content = hashlib.sha256(
-        json.dumps([tree, [(array.dtype.str, array.shape) for array in arrays]]).encode()
-    )
+    layouts = [(array.dtype.str, array.shape) for array in arrays]
+    content = hashlib.sha256(json.dumps([tree, layouts]).encode())
     for array in arrays:
         content.update(np.ascontiguousarray(array).data)
     return content.hexdigest()
@@ -39,41 +38,36 @@ class Cache:
     def __init__(
         self, folders: Sequence[Path], versions: Any, progress: Progress | None = None
     ) -> None:
-        self.folders, self.versions, self.progress = folders, versions, progress
-        self.keys: dict[str, str] = {}
-        self.fresh: dict[str, Any] = {}
+        self._folders, self._versions = folders, versions
+        self._progress = progress or (lambda stage, cached: None)
+        self._fresh: dict[str, tuple[Any, str]] = {}  # each stage's outcome and key
         self.seconds: dict[str, float] = {}
 
-    def get(self, stage: str, depends_on: Any, compute: Callable[[], T], quiet: bool = False) -> T:
+    def get(self, stage: str, depends_on: Any, compute: Callable[[], T]) -> T:
         """The outcome of `stage` from the same code and the same `depends_on`, or a new one."""
-        self.keys[stage] = key = digest([self.versions, stage, depends_on])
-        for file in self.files(stage):
+        key = digest([self._versions, stage, depends_on])
+        for folder in self._folders:
             try:
-                value = store.load(file, key)
-            except Exception:  # outdated, or damaged, which shows as nearly any error
+                value = store.load(folder / f"{stage}.npz", key)
+            except Exception:  # absent, outdated, or damaged, which shows as nearly any error
                 continue
-            if self.progress and not quiet:
-                self.progress(stage, True)
+            self._progress(stage, True)
             self.seconds[stage] = 0.0
             return value
-        with self.timing(stage, quiet):
-            self.fresh[stage] = value = compute()
+        with self.timing(stage):
+            value = compute()
+        self._fresh[stage] = value, key
         return value
 
     @contextmanager
-    def timing(self, stage: str, quiet: bool = False) -> Iterator[None]:
+    def timing(self, stage: str) -> Iterator[None]:
         """Announce and time a stage that is computed."""
-        if self.progress and not quiet:
-            self.progress(stage, False)
+        self._progress(stage, False)
         start = perf_counter()
         yield
         self.seconds[stage] = self.seconds.get(stage, 0.0) + perf_counter() - start
 
-    def files(self, stage: str) -> list[Path]:
-        """What earlier runs left of a stage, which may be outdated."""
-        return [file for folder in self.folders if (file := folder / f"{stage}.npz").is_file()]
-
     def save(self, folder: Path) -> None:
-        """Write the stages that have been computed since the last call."""
-        for stage in list(self.fresh):
-            store.save(folder / f"{stage}.npz", self.fresh.pop(stage), self.keys[stage])
+        """Write the stages that were computed."""
+        for stage, (value, key) in self._fresh.items():
+            store.save(folder / f"{stage}.npz", value, key)

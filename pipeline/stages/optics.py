@@ -1,7 +1,6 @@
 """The wavelengths of a scan, and its tissues' optics before they are fitted."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -28,21 +27,16 @@ def scan_wavelengths(scan: Scan) -> Wavelengths:
     def shared(key: str, values: Iterable[float | None]) -> float | None:
         stated = set(values) - {None}
         if len(stated) > 1:
-            raise InputError(
-                f"the views differ in {key}", "Make one scan for each laser and filter", scan.path
-            )
+            remedy = "Make one scan for each laser and filter"
+            raise InputError(f"the views differ in {key}", remedy, scan.path)
         return stated.pop() if stated else None
 
+    lasers = [view.laser for view in scan.views if view.laser]
+    frames = [view.fluorescence for view in scan.views]
     return Wavelengths(
-        shared(
-            "laser.wavelength_nm", (view.laser.wavelength_nm for view in scan.views if view.laser)
-        ),
-        shared(
-            "fluorescence.wavelength_nm", (view.fluorescence.wavelength_nm for view in scan.views)
-        ),
-        shared(
-            "fluorescence.bandwidth_nm", (view.fluorescence.bandwidth_nm for view in scan.views)
-        ),
+        shared("laser.wavelength_nm", (laser.wavelength_nm for laser in lasers)),
+        shared("fluorescence.wavelength_nm", (frame.wavelength_nm for frame in frames)),
+        shared("fluorescence.bandwidth_nm", (frame.bandwidth_nm for frame in frames)),
     )
 
 
@@ -55,14 +49,11 @@ def prior_optics(scan: Scan, tissues: Sequence[str]) -> Optics:
     names = ["muscle" if name == "fat" and name not in table.tissues else name for name in tissues]
     if missing := [name for name in dict.fromkeys(names) if name not in table.tissues]:
         remedy = f"Add it, or correct the name. The table has {', '.join(table.tissues)}"
-        raise InputError(
-            f"there is no row for the subject's tissue {', '.join(missing)}", remedy, scan.optics
-        )
+        cause = f"there is no row for the subject's tissue {', '.join(missing)}"
+        raise InputError(cause, remedy, scan.optics)
     rows = [table.tissues.index(name) for name in names]
     columns = {name: getattr(table, name)[rows] for name in _COLUMNS}
-    return replace(
-        table, tissues=tuple(tissues), measured=scan.subject.kind == "phantom", **columns
-    )
+    return Optics(tuple(tissues), **columns, measured=scan.subject.kind == "phantom")
 
 
 def _literature_optics(scan: Scan, tissues: Sequence[str]) -> Optics:
@@ -71,11 +62,8 @@ def _literature_optics(scan: Scan, tissues: Sequence[str]) -> Optics:
     excitation_nm = wavelengths.laser_nm if any(view.laser for view in scan.views) else emission_nm
     if emission_nm is None or excitation_nm is None:
         key = "laser.wavelength_nm" if emission_nm else "channels.fluorescence.wavelength_nm"
-        raise InputError(
-            f"the built-in optics need {key}",
-            "Give it, or your own table under `optics`",
-            scan.path,
-        )
+        remedy = "Give it, or your own table under `optics`"
+        raise InputError(f"the built-in optics need {key}", remedy, scan.path)
     with naming(scan.path):
         pairs = [
             (tissue_optics(tissue, excitation_nm), tissue_optics(tissue, emission_nm))

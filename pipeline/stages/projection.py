@@ -77,8 +77,6 @@ def project_scan(
             fluorescence=signals[keys[0]],
             excitation=signals.get(keys[1]),
             white=white,
-            saturated=saturated,
-            exposure_s=corrected[number].fluorescence.exposure_s,
             outline=pixels.outline,
             landmarks=[mark for mark in registration.landmarks if mark.view == view.index],
         )

@@ -89,9 +89,8 @@ def describe_job(
 ) -> Job:
     """Hash every file that the run will read."""
     if mesh and settings.edge_mm:
-        raise InputError(
-            "a mesh of your own has its own edges", "Give the mesh or the edge, not both"
-        )
+        cause = "a mesh of your own has its own edges"
+        raise InputError(cause, "Give the mesh or the edge, not both")
     atlas, mesh = (Path(path).resolve() if path else None for path in (atlas, mesh))
     raise_all(missing_file(path) for path in (atlas, mesh) if path and not path.exists())
     files = {path: [path] for path in scan.named_paths()}
@@ -102,12 +101,8 @@ def describe_job(
     results = (scan.calibration.result if scan.calibration else None, scan.baseline)
     files |= {path: [result_file(path)] for path in results if path}
     if mesh:
-        files[mesh] = [
-            mesh,
-            *filter(
-                Path.exists, (mesh.with_suffix(suffix) for suffix in (".node", ".elem", ".ele"))
-            ),
-        ]
+        companions = map(mesh.with_suffix, (".node", ".elem", ".ele"))
+        files[mesh] = [mesh, *filter(Path.exists, companions)]
     distinct = list(dict.fromkeys(chain(*files.values())))
     with ThreadPoolExecutor(HASHING_THREADS) as pool:
         digests = dict(zip(distinct, pool.map(file_digest, distinct), strict=True))

@@ -8,7 +8,6 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
-from scipy import sparse
 
 # Points and matrices stay in the tree: a member of the archive for each would be slow to read.
 SMALL_ARRAY = 16
@@ -58,13 +57,6 @@ def flatten(value: Any) -> tuple[Any, list[np.ndarray]]:
                 return ["tuple", *map(branch, item)]
             case dict():
                 return ["dict", *map(branch, item.items())]
-            case _ if sparse.issparse(item):
-                rows = item.tocsr()
-                return [
-                    "sparse",
-                    item.format,
-                    *map(branch, (rows.shape, (rows.data, rows.indices, rows.indptr))),
-                ]
             case _ if dataclasses.is_dataclass(item):
                 fields = {
                     field.name: getattr(item, field.name)
@@ -99,8 +91,6 @@ def _build(tree: Any, arrays: list[np.ndarray]) -> Any:
             return tuple(items)
         case "dict", items:
             return dict(items)
-        case "sparse", [layout, shape, rows]:
-            return sparse.csr_array(rows, shape=shape).asformat(layout)
         case "dataclass", [module, name, fields] if module.startswith("fmtct."):
             record = getattr(importlib.import_module(module), name, None)
             if isinstance(record, type) and dataclasses.is_dataclass(record):

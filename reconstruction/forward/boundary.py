@@ -38,10 +38,6 @@ def robin_factor(index: float) -> float:
 
 def radiance_per_flux(cosine_in_air: np.ndarray, index: float) -> np.ndarray:
     """Radiance in the air for unit flux out of the skin, in 1/sr. Lambert's would be 1/π."""
-
-    def shape(cosine: np.ndarray) -> np.ndarray:
-        return transmittance(cosine, index) * (
-            2 * robin_factor(index) + 3 * refracted_cosine(cosine, index)
-        )
-
-    return shape(cosine_in_air) / (4 * np.pi * index**2)
+    # Under the skin, diffusion gives (fluence + 3·flux·cosine) / 4π.
+    inside = (2 * robin_factor(index) + 3 * refracted_cosine(cosine_in_air, index)) / (4 * np.pi)
+    return inside * transmittance(cosine_in_air, index) / index**2

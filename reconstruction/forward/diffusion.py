@@ -15,9 +15,8 @@ from fmtct.reconstruction.inputs import Field
 from fmtct.reconstruction.mesh.tetrahedra import CORNER_PAIRS, Mesh
 
 ANISOTROPY = 0.8  # soft tissue lies between this and 0.95; at a given μs′ it matters little
-SPREADING_PER_MM = (
-    0.1  # how fast light thins out along a trunk without being absorbed: about one over its radius
-)
+# How fast light thins out along a trunk without being absorbed: about one over its radius.
+SPREADING_PER_MM = 0.1
 
 
 def diffusion_coefficient_mm(
@@ -43,17 +42,14 @@ class Diffusion:
         areas_mm2 = np.linalg.norm(mesh.surface_vectors_mm2, axis=1)
         cut = np.zeros(len(areas_mm2), bool)
         if skin_distance_mm is not None:
-            cut = np.abs(mesh.surface_vectors_mm2).max(axis=1) > 0.99 * areas_mm2
-            cut &= (
-                skin_distance_mm(mesh.nodes_mm[mesh.surface].mean(axis=1)) < -0.3 * mesh.spacing_mm
-            )
+            depths_mm = -skin_distance_mm(mesh.nodes_mm[mesh.surface].mean(axis=1))
+            cut = mesh.square_to_an_axis & (depths_mm > 0.3 * mesh.spacing_mm)
         self.skin_areas_mm2 = mesh.share_out(mesh.surface, areas_mm2 * ~cut)
         self.cut_areas_mm2 = mesh.share_out(mesh.surface, areas_mm2 * cut)
         self.flux_per_fluence = 1 / (2 * robin_factor(refractive_index))
         self._conductances, self._differences = _edge_network(mesh)
-        self._slabs = slab_order(
-            sparse.csr_array(abs(self._differences.T) @ abs(self._differences)), mesh.nodes_mm
-        )
+        links = sparse.csr_array(abs(self._differences.T) @ abs(self._differences))
+        self._slabs = slab_order(links, mesh.nodes_mm)
 
     def stiffness(self, diffusion_mm: np.ndarray) -> sparse.csr_array:
         """The matrix of -∇·D∇, for D in each element."""
@@ -62,9 +58,8 @@ class Diffusion:
 
     def divergence(self, diffusion_mm: np.ndarray, fields: np.ndarray) -> np.ndarray:
         """`stiffness(diffusion_mm) @ fields`, without the matrix."""
-        return self._differences.T @ (
-            (self._conductances @ diffusion_mm)[:, None] * (self._differences @ fields)
-        )
+        flows = (self._conductances @ diffusion_mm)[:, None] * (self._differences @ fields)
+        return self._differences.T @ flows
 
     def losses_mm2(self, mua: np.ndarray, diffusion_mm: np.ndarray) -> np.ndarray:
         """Each node's loss at unit fluence: absorbed, through the skin, and through the cuts."""
@@ -77,17 +72,13 @@ class Diffusion:
         self, mua: np.ndarray, diffusion_mm: np.ndarray, dtype: type = np.float32
     ) -> SlabSolver:
         """From power on the nodes to fluence, for μa on the nodes and D in the elements."""
-        matrix = self.stiffness(diffusion_mm) + sparse.diags_array(
-            self.losses_mm2(mua, diffusion_mm)
-        )
-        return SlabSolver(matrix.astype(dtype), *self._slabs)
+        losses = sparse.diags_array(self.losses_mm2(mua, diffusion_mm))
+        return SlabSolver((self.stiffness(diffusion_mm) + losses).astype(dtype), *self._slabs)
 
 
 def _edge_network(mesh: Mesh) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Conductances (edges, elements) for unit D, and the differences (edges, nodes) they take."""
-    elements = skfem.MeshTet(
-        np.ascontiguousarray(mesh.nodes_mm.T), np.ascontiguousarray(mesh.tetrahedra.T)
-    )
+    elements = skfem.MeshTet(*map(np.ascontiguousarray, (mesh.nodes_mm.T, mesh.tetrahedra.T)))
     # Gradients are constant, so one point is exact.
     centroid = (np.full((3, 1), 1 / 4), np.array([1 / 6]))
     basis = skfem.CellBasis(
@@ -98,16 +89,10 @@ def _edge_network(mesh: Mesh) -> tuple[sparse.csr_array, sparse.csr_array]:
     conductances = -local[:, first, second]
     # On the lattice, the diagonals conduct nothing.
     element, pair = np.nonzero(np.abs(conductances) > 1e-9 * mesh.spacing_mm)
-    ends = np.sort(
-        [basis.element_dofs[first[pair], element], basis.element_dofs[second[pair], element]],
-        axis=0,
-    )
+    ends = np.sort(basis.element_dofs[CORNER_PAIRS[pair].T, element], axis=0)
     nodes = len(mesh.nodes_mm)
     keys, edge = np.unique(ends[0].astype(np.int64) * nodes + ends[1], return_inverse=True)
     identity = sparse.eye_array(nodes, format="csr")
-    return (
-        sparse.csr_array(
-            (conductances[element, pair], (edge, element)), shape=(len(keys), len(local))
-        ),
-        identity[keys // nodes] - identity[keys % nodes],
-    )
+    entries = conductances[element, pair], (edge, element)
+    differences = identity[keys // nodes] - identity[keys % nodes]
+    return sparse.csr_array(entries, shape=(len(keys), len(local))), differences

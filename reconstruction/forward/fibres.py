@@ -6,6 +6,7 @@ import numpy as np
 
 from fmtct.core.errors import InputError
 from fmtct.reconstruction.forward.diffusion import Diffusion
+from fmtct.reconstruction.forward.slabs import SlabSolver
 from fmtct.reconstruction.mesh.locating import Locator
 from fmtct.reconstruction.mesh.tetrahedra import Mesh
 
@@ -32,24 +33,18 @@ def under_skin(mesh: Mesh, fibres_mm: np.ndarray, depths_mm: np.ndarray) -> np.n
         nearest = np.linalg.norm(centres_mm - fibre_mm, axis=1).argmin()
         triangle, inward = mesh.surface[nearest], mesh.surface_vectors_mm2[nearest]
         element = mesh.tetrahedra[np.isin(mesh.tetrahedra, triangle).sum(axis=1).argmax()]
-        inward = inward * np.sign(
-            inward @ (mesh.nodes_mm[element].mean(axis=0) - centres_mm[nearest])
-        )
-        inward /= np.linalg.norm(inward)
-        moved.append(
-            fibre_mm
-            + inward * (depths_mm[triangle].mean() - inward @ (fibre_mm - centres_mm[nearest]))
-        )
+        into_element_mm = mesh.nodes_mm[element].mean(axis=0) - centres_mm[nearest]
+        inward = inward * np.sign(inward @ into_element_mm) / np.linalg.norm(inward)
+        depth_mm = inward @ (fibre_mm - centres_mm[nearest])
+        moved.append(fibre_mm + inward * (depths_mm[triangle].mean() - depth_mm))
     return np.array(moved)
 
 
 def check_on_mesh(mesh: Mesh, fibres_mm: np.ndarray) -> None:
     gaps_mm = np.linalg.norm(Locator(mesh).weights(fibres_mm) @ mesh.nodes_mm - fibres_mm, axis=1)
     if gaps_mm.max() > MAX_GAP_MM:
-        raise InputError(
-            f"A fibre is {gaps_mm.max():.3g} mm off the mesh",
-            "Give both in one frame, in millimetres",
-        )
+        cause = f"a fibre is {gaps_mm.max():.3g} mm off the mesh"
+        raise InputError(cause, "Give both in one frame, in millimetres")
 
 
 def born_matrix(
@@ -67,12 +62,12 @@ def born_matrix(
     """
     diffusion = Diffusion(mesh, refractive_index)
     sources, detectors = (Locator(mesh).weights(points_mm) for points_mm in fibres_mm)
-    lit, seen = (
-        diffusion.solver(
-            optics.mua, optics.diffusion_mm[mesh.tetrahedra].mean(axis=1), np.float64
-        ).solve(fibres.T)
-        for optics, fibres in ((excitation, sources), (emission, detectors))
-    )
+
+    def solver(optics: NodalOptics) -> SlabSolver:
+        in_elements_mm = optics.diffusion_mm[mesh.tetrahedra].mean(axis=1)
+        return diffusion.solver(optics.mua, in_elements_mm, np.float64)
+
+    lit, seen = solver(excitation).solve(sources.T), solver(emission).solve(detectors.T)
     source, detector = pairs
     transmitted = (detectors @ lit)[detector, source]
     return lit.T[source] * seen.T[detector] * mesh.node_volumes_mm3 / transmitted[:, None]

@@ -65,9 +65,8 @@ def onto_skin(rays: Rays, body: Body) -> Rays:
     exits_mm = crossings.max(axis=0).min(axis=1)
     hit, going = np.zeros(len(depths_mm), bool), np.flatnonzero(depths_mm < exits_mm)
     for step in range(MARCH_STEPS):
-        gaps_mm = body.skin_distance_mm(
-            starts_mm[going] + depths_mm[going, None] * directions[going]
-        )
+        points_mm = starts_mm[going] + depths_mm[going, None] * directions[going]
+        gaps_mm = body.skin_distance_mm(points_mm)
         depths_mm[going] += gaps_mm
         hit[going] = np.abs(gaps_mm) < ON_SKIN_MM
         through_cut = (gaps_mm < 0) & (step == 0)
@@ -89,6 +88,5 @@ def first_scattering(entries: Rays, body: Body, optics: Optics, refractive_index
     power_mw = entries.power_mw * transmittance(cosines, refractive_index) * albedo
     points_mm = entries.points_mm + _DEPTHS[:, None, None] * inward / attenuation[:, None]
     depth, ray = np.nonzero(body.outside_mm(points_mm) < 0)  # a glancing ray may leave again
-    return Rays(
-        entries.view[ray], points_mm[depth, ray], inward[ray], power_mw[ray] * _DEPTH_SHARES[depth]
-    )
+    scattered_mw = power_mw[ray] * _DEPTH_SHARES[depth]
+    return Rays(entries.view[ray], points_mm[depth, ray], inward[ray], scattered_mw)

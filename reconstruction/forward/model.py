@@ -77,9 +77,8 @@ class Forward:
         """The power that each view's beam gives each node, (nodes, views), in mW."""
         experiment, body = self.experiment, self.experiment.body
         entries = onto_skin(rays_of(experiment.beams, offsets_mm), body)
-        rays = first_scattering(
-            entries, body, experiment.tissues.prior, experiment.refractive_index
-        )
+        optics, index = experiment.tissues.prior, experiment.refractive_index
+        rays = first_scattering(entries, body, optics, index)
         shape = len(rays.view), len(experiment.beams)
         power_mw = sparse.csr_array((rays.power_mw, (np.arange(shape[0]), rays.view)), shape)
         return sparse.csr_array(self.locator.weights(rays.points_mm).T @ power_mw)
@@ -113,12 +112,9 @@ class Forward:
         by_shift = self.experiment.organs.changes(self.mesh, mua)
         # D = 1 / Σ resistance, and a tissue's resistance grows as its μs′.
         changes_mm = -resistance / resistance.sum(axis=1, keepdims=True) ** 2
-        by_scattering = [
-            (self.diffusion.divergence(change, fields).astype(np.float32).T @ adjoints)[
-                readings.view, readings.patch, None
-            ]
-            for change in changes_mm.T
-        ]
+        loads = (self.diffusion.divergence(change, fields) for change in changes_mm.T)
+        tables = (load.astype(np.float32).T @ adjoints for load in loads)
+        by_scattering = [table[readings.view, readings.patch, None] for table in tables]
         by_absorption, by_map, by_organs = (
             field_products(fields, adjoints, weights, readings)
             for weights in (absorbed_mm2, by_knot, by_shift)

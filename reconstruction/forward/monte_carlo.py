@@ -10,6 +10,8 @@ from scipy import ndimage
 from fmtct.reconstruction.forward.photon_walk import DRAWS, REACH, reflectance, walk
 
 BATCHES = 32  # fixed, so that the answer does not depend on the number of threads
+# Of weight × importance: below the first a photon plays roulette, and above the second it splits.
+PLAIN_WINDOW, STEERED_WINDOW = (0.01, 1e30), (0.5, 2.0)
 
 
 @dataclass(frozen=True)
@@ -80,36 +82,27 @@ def transport(
     """
     voxels = _pack(medium, importance)
     skin = np.ascontiguousarray(medium.skin_distance_mm / medium.voxel_mm, np.float32)
-    starts = np.column_stack(
-        [(photons.positions_mm - medium.origin_mm) / medium.voxel_mm, photons.directions]
-    )
-    starts = np.ascontiguousarray(starts, np.float32)
+    positions = (photons.positions_mm - medium.origin_mm) / medium.voxel_mm
+    starts = np.ascontiguousarray(np.hstack([positions, photons.directions]), np.float32)
+    isotropic = medium.anisotropy == 0 and not medium.fixed_angle
     draws = _draws(medium.anisotropy, medium.fixed_angle)
-    window = (0.01, 1e30) if importance is None else (0.5, 2.0)
+    window = PLAIN_WINDOW if importance is None else STEERED_WINDOW
+    fixed = voxels, skin, draws, isotropic, float(medium.refractive_index), *window
     edges = np.linspace(0, len(starts), min(BATCHES, 1 + len(starts) // 256) + 1).astype(int)
     seeds = np.random.SeedSequence(seed).generate_state(len(edges) - 1, np.uint64)
 
     def run(batch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int]:
         span = slice(edges[batch], edges[batch + 1])
         weights = np.ascontiguousarray(photons.weights[span], float)
-        physics = (
-            medium.anisotropy == 0 and not medium.fixed_angle,
-            float(medium.refractive_index),
-        )
-        return walk(
-            voxels, skin, draws, *physics, *window, starts[span], weights, seeds[batch], fluence
-        )
+        return walk(*fixed, starts[span], weights, seeds[batch], fluence)
 
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
         records, indices, paths, lost, steps = zip(*pool.map(run, range(len(seeds))), strict=True)
     exits = np.concatenate(records)
+    exits_mm = medium.origin_mm + exits[:, :3] * medium.voxel_mm
     return Tally(
-        exits=Photons(
-            medium.origin_mm + exits[:, :3] * medium.voxel_mm, exits[:, 3:6], exits[:, 6]
-        ),
-        launch_index=np.concatenate(
-            [index + first for index, first in zip(indices, edges, strict=False)]
-        ),
+        exits=Photons(exits_mm, exits[:, 3:6], exits[:, 6]),
+        launch_index=np.concatenate(list(map(np.add, indices, edges))),
         fluence=np.reshape(sum(paths), skin.shape) / medium.voxel_mm**2 if fluence else None,
         lost=sum(lost),
         steps=sum(steps),
@@ -120,10 +113,8 @@ def enter_skin(photons: Photons, normals: np.ndarray, refractive_index: float) -
     """Refract photons from the air, less their specular reflection. `normals` (n, 3) point out."""
     cos_air = np.clip(-np.sum(photons.directions * normals, axis=1), 0, 1)
     cos_tissue = np.sqrt(1 - (1 - cos_air**2) / refractive_index**2)
-    directions = (
-        photons.directions / refractive_index
-        + (cos_air / refractive_index - cos_tissue)[:, None] * normals
-    )
+    outward = cos_air / refractive_index - cos_tissue
+    directions = photons.directions / refractive_index + outward[:, None] * normals
     reflected = reflectance.py_func(cos_tissue, cos_air, refractive_index)
     return Photons(photons.positions_mm, directions, photons.weights * (1 - reflected))
 
@@ -141,13 +132,10 @@ def _pack(medium: Medium, importance: np.ndarray | None) -> np.ndarray:
     voxels = np.empty((*medium.skin_distance_mm.shape, 4), np.float32)
     voxels[..., 0], voxels[..., 1] = medium.mua * medium.voxel_mm, medium.mus * medium.voxel_mm
     voxels[..., 2] = 1 if importance is None else importance
-    attenuation = np.where(
-        medium.skin_distance_mm < medium.voxel_mm, voxels[..., 0] + voxels[..., 1], 0
-    )
+    distance_mm, voxel_mm = medium.skin_distance_mm, medium.voxel_mm
+    attenuation = np.where(distance_mm < voxel_mm, voxels[..., 0] + voxels[..., 1], 0)
     free_path = 1 / np.maximum(ndimage.maximum_filter(attenuation, 2 * REACH + 1), 1 / REACH)
-    voxels[..., 3] = np.where(
-        medium.skin_distance_mm < -0.9 * medium.voxel_mm, free_path, -free_path
-    )
+    voxels[..., 3] = np.where(distance_mm < -0.9 * voxel_mm, free_path, -free_path)
     return voxels.reshape(-1, 4)
 
 
@@ -160,7 +148,5 @@ def _draws(anisotropy: float, fixed_angle: bool) -> np.ndarray:
     cosines = (1 + g**2 - ((1 - g**2) / (1 + g * height)) ** 2) / (2 * g) if g else height
     if fixed_angle:
         cosines = np.full(DRAWS, g)
-    return np.array(
-        [across * np.cos(azimuth), across * np.sin(azimuth), height, -np.log(quantiles), cosines],
-        "f4",
-    )
+    directions = across * np.cos(azimuth), across * np.sin(azimuth), height
+    return np.array([*directions, -np.log(quantiles), cosines], np.float32)

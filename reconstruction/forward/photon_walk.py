@@ -180,10 +180,8 @@ def walk(
     while idle < LANES:
         lane = (lane + 1) & (LANES - 1)
         at = uint32(lane)
-        start, direction = (
-            (lanes[at, 0], lanes[at, 1], lanes[at, 2]),
-            (lanes[at, 3], lanes[at, 4], lanes[at, 5]),
-        )
+        start = (lanes[at, 0], lanes[at, 1], lanes[at, 2])
+        direction = (lanes[at, 3], lanes[at, 4], lanes[at, 5])
         load, free_path = lanes[at, 6], lanes[at, 7]
         if load == 0:
             if waiting:
@@ -246,11 +244,8 @@ def walk(
 
         worth = load * voxels[voxel, 2]
         if worth < lightest:
-            load = (
-                one / voxels[voxel, 2]
-                if (_mix(bits) >> uint64(40)) * 2.0**-24 < worth
-                else float32(0)
-            )
+            survives = (_mix(bits) >> uint64(40)) * 2.0**-24 < worth
+            load = one / voxels[voxel, 2] if survives else float32(0)
         elif worth > heaviest:
             copies = int(min(worth, MOST_COPIES))
             load /= float32(copies)

@@ -120,9 +120,8 @@ def bin_pixels(
                 own[:] = bins[view.projection].summed(signal)
         view_of, patch_of = np.nonzero(sums[..., 0] >= MIN_COVERAGE * full_areas)
         area = sums[view_of, patch_of, 0]
-        values, variance, off_centre_mm = np.hsplit(
-            sums[view_of, patch_of, 1:] / area[:, None], [1, 2]
-        )
+        means = sums[view_of, patch_of, 1:] / area[:, None]
+        values, variance, off_centre_mm = np.hsplit(means, [1, 2])
         mismatch = np.hypot(
             SLOPE_ERROR_PER_MM * np.linalg.norm(off_centre_mm, axis=1),
             UNCOVERED_ERROR * (1 - area / full_areas[patch_of]) ** 2,
@@ -208,10 +207,8 @@ def _cubes(points_mm: np.ndarray, size_mm: float) -> np.ndarray:
     return np.cumsum(np.bincount(flat) > 0)[flat] - 1
 
 
-def _averaging(
-    group: np.ndarray, weights: np.ndarray, groups: int | None = None
-) -> sparse.csr_array:
+def _averaging(group: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
     """The matrix (groups, members) of weighted means."""
-    totals = np.bincount(group, weights, groups or 0)
+    totals = np.bincount(group, weights)
     by_member = (weights / totals[group], group, np.arange(len(group) + 1))
     return sparse.csc_array(by_member, shape=(len(totals), len(group))).tocsr()

@@ -20,12 +20,8 @@ def slab_order(pattern: sparse.csr_array, nodes_mm: np.ndarray) -> tuple[np.ndar
 
 def _slabs(pattern: sparse.csr_array, order: np.ndarray) -> list[slice]:
     rank = np.argsort(order)
-    reach = (
-        np.maximum.accumulate(
-            np.maximum.reduceat(rank[pattern.indices], pattern.indptr[:-1])[order]
-        )
-        + 1
-    )
+    last_neighbour = np.maximum.reduceat(rank[pattern.indices], pattern.indptr[:-1])
+    reach = np.maximum.accumulate(last_neighbour[order]) + 1
     ends = [0, 1]
     while ends[-1] < len(order):
         ends.append(max(int(reach[ends[-1] - 1]), ends[-1] + 1))
@@ -41,11 +37,9 @@ class SlabSolver:
         self._couplings = [matrix[slab, before] for before, slab in pairwise(slabs)]
         self._inverses = [invert_positive(matrix[slabs[0], slabs[0]].toarray())]
         for slab, coupling in zip(slabs[1:], self._couplings, strict=True):
-            self._inverses.append(
-                invert_positive(
-                    matrix[slab, slab].toarray() - coupling @ (coupling @ self._inverses[-1]).T
-                )
-            )
+            # Schur's complement of all the slabs before.
+            block = matrix[slab, slab].toarray() - coupling @ (coupling @ self._inverses[-1]).T
+            self._inverses.append(invert_positive(block))
 
     def solve(self, loads: np.ndarray | sparse.sparray) -> np.ndarray:
         """The fields (nodes, k) of loads (nodes, k)."""
@@ -65,6 +59,7 @@ class SlabSolver:
 
 
 def invert_positive(block: np.ndarray) -> np.ndarray:
+    """By Cholesky's factor. It overwrites `block`."""
     factorise, invert = get_lapack_funcs(("potrf", "potri"), (block,))
     factor, failed = factorise(block.T, overwrite_a=True, clean=True)
     if failed:

@@ -62,11 +62,8 @@ class SystemMatrix:
 
     def dense(self) -> np.ndarray:
         """(readings, nodes)."""
-        return (
-            self.lasers[:, self.readings.view]
-            * self.patches[:, self.readings.patch]
-            * self.gains.astype("f4")
-        ).T
+        view, patch = self.readings.view, self.readings.patch
+        return (self.lasers[:, view] * self.patches[:, patch] * self.gains.astype("f4")).T
 
     def flux(self, amounts: np.ndarray) -> np.ndarray:
         """What amounts send through each patch in each view, (patches, views), before the gains."""
@@ -79,27 +76,16 @@ class SystemMatrix:
 
     def correlate(self, weights: np.ndarray) -> np.ndarray:
         """The transpose's product with one weight for each reading."""
-        return np.einsum(
-            "nv,nv->n", self.lasers, self.patches @ self._table(self.gains * weights), dtype=float
-        )
+        seen = self.patches @ self._table(self.gains * weights)
+        return np.einsum("nv,nv->n", self.lasers, seen, dtype=float)
 
     def column_norms(self, weights: np.ndarray) -> np.ndarray:
         """Each column's length, with its rows weighted."""
-        lasers, patches = (
-            fields.max(axis=0, initial=1e-30) for fields in (self.lasers, self.patches)
-        )
         # Squares of raw fields would leave the range of single precision.
-        table = self._table(
-            (self.gains * weights * lasers[self.readings.view] * patches[self.readings.patch]) ** 2
-        )
-        return np.sqrt(
-            np.einsum(
-                "nv,nv->n",
-                (self.lasers / lasers) ** 2,
-                (self.patches / patches) ** 2 @ table,
-                dtype=float,
-            )
-        )
+        lasers, patches = (each.max(axis=0, initial=1e-30) for each in (self.lasers, self.patches))
+        scales = self.gains * weights * lasers[self.readings.view] * patches[self.readings.patch]
+        seen = (self.patches / patches) ** 2 @ self._table(scales**2)
+        return np.sqrt(np.einsum("nv,nv->n", (self.lasers / lasers) ** 2, seen, dtype=float))
 
     def system(
         self,

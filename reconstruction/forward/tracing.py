@@ -19,6 +19,8 @@ from fmtct.reconstruction.uptake.blobs import Blob
 VOXEL_MM = 0.7
 AIR_MM = 1.0
 LASER_PHOTONS = 40_000
+# Importance makes up for so many e-folds of decay. More would spend the photons on dim light.
+MOST_BLOB_DECAYS, MOST_LASER_DECAYS = 5.0, 12.0
 # Four points that spread as wide as the voxel, so that a thin bone keeps its volume.
 _WITHIN_VOXEL = (
     VOXEL_MM * np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]) / np.sqrt(12)
@@ -48,35 +50,28 @@ class Tracer:
 
     def importance(self, points_mm: np.ndarray, blob: Blob) -> np.ndarray:
         """Makes up for absorption but not for distance: the camera hardly sees the far skin."""
-        return np.exp(
-            np.minimum(self._decay_per_mm * np.linalg.norm(points_mm - blob.centre_mm, axis=-1), 5)
-        )
+        distances_mm = np.linalg.norm(points_mm - blob.centre_mm, axis=-1)
+        return np.exp(np.minimum(self._decay_per_mm * distances_mm, MOST_BLOB_DECAYS))
 
     def exits(self, blob: Blob, count: int, seed: int) -> Photons:
         """What leaves the skin of unit power from the blob, launched as so many photons."""
         rng = np.random.default_rng(seed)
-        starts_mm = (
-            blob.centre_mm
-            + isotropic_directions(count, rng) * np.cbrt(rng.random((count, 1))) @ blob.stretch_mm
-        )
+        in_ball = isotropic_directions(count, rng) * np.cbrt(rng.random((count, 1)))
+        starts_mm = blob.centre_mm + in_ball @ blob.stretch_mm
         photons = Photons(starts_mm, isotropic_directions(count, rng), np.full(count, 1 / count))
-        return transport(
-            self._medium.with_fewer_steps(), photons, seed, self.importance(self.voxels_mm, blob)
-        ).exits
+        importance = self.importance(self.voxels_mm, blob)
+        return transport(self._medium.with_fewer_steps(), photons, seed, importance).exits
 
     def fluence(self, entries: Rays, aims_mm: np.ndarray, seed: int) -> np.ndarray:
         """A laser's fluence in each voxel, flat. It is precise only around the aims."""
-        distances_mm = (
-            cdist(self.voxels_mm.reshape(-1, 3), aims_mm)
-            .min(axis=1)
-            .reshape(self._medium.mua.shape)
-        )
-        importance = np.exp(-np.minimum(self._decay_per_mm * distances_mm, 12))
+        distances_mm = cdist(self.voxels_mm.reshape(-1, 3), aims_mm).min(axis=1)
+        decays = np.minimum(self._decay_per_mm * distances_mm, MOST_LASER_DECAYS)
+        importance = np.exp(-decays).reshape(self._medium.mua.shape)
         copies = LASER_PHOTONS // max(len(entries.view), 1) + 1
         rays = entries.points_mm, entries.directions, entries.power_mw / copies
         arriving = Photons(*(each.repeat(copies, axis=0) for each in rays))
         normals = self._body.normals(entries.points_mm).repeat(copies, axis=0)
         inside = enter_skin(arriving, normals, self._medium.refractive_index)
-        return np.ravel(
-            np.asarray(transport(self._medium, inside, seed, importance, fluence=True).fluence)
-        )
+        fluence = transport(self._medium, inside, seed, importance, fluence=True).fluence
+        assert fluence is not None
+        return fluence.ravel()

@@ -15,8 +15,7 @@ from fmtct.reconstruction.mesh.tetrahedra import CORNER_PAIRS, Mesh, signed_volu
 MAX_LATTICE_NODES = 2_000_000
 SNAP_FRACTION = 0.36  # of an edge; much more could flatten an element
 
-# Six tetrahedra to a cube, each a path along three edges: neighbouring cubes then agree on their
-# faces.
+# Six tetrahedra to a cube, each a path along three edges, so that neighbours agree on their faces.
 _CUBE = np.array(
     [np.cumsum([(0, 0, 0), *np.eye(3, dtype=int)[list(p)]], axis=0) for p in permutations(range(3))]
 )
@@ -47,10 +46,8 @@ def _lattice(body: Body, edge_mm: float) -> tuple[np.ndarray, np.ndarray, np.nda
     """Nodes, their distance to the skin, and the tetrahedra of the cubes that reach the body."""
     cubes = np.maximum(np.round(np.ptp(body.bounds_mm, axis=0) / edge_mm), 1).astype(int)
     if np.prod(cubes + 1.0) > MAX_LATTICE_NODES:
-        raise InputError(
-            f"an edge of {edge_mm:g} mm makes too fine a mesh",
-            "Use a longer edge, or set `ct.crop_mm`",
-        )
+        cause = f"an edge of {edge_mm:g} mm makes too fine a mesh"
+        raise InputError(cause, "Use a longer edge, or set `ct.crop_mm`")
     indices = np.indices(cubes + 1).reshape(3, -1).T
     nodes_mm = body.bounds_mm.mean(axis=0) + (indices - cubes / 2) * edge_mm
     distance_mm = body.skin_distance_mm(nodes_mm).astype(float)
@@ -67,9 +64,8 @@ def _crossings(
     start_mm, end_mm = nodes_mm[edges.T]
     fractions, distances = np.repeat([[0.0], [1.0]], len(edges), axis=1), distance_mm[edges.T]
     for _ in range(3):
-        guess = fractions[0] - distances[0] * (fractions[1] - fractions[0]) / (
-            distances[1] - distances[0]
-        )
+        rise = distances[1] - distances[0]
+        guess = fractions[0] - distances[0] * (fractions[1] - fractions[0]) / rise
         found = body.skin_distance_mm(start_mm + guess[:, None] * (end_mm - start_mm))
         side = (found >= 0).astype(int), np.arange(len(edges))
         fractions[side], distances[side] = guess, found
@@ -115,10 +111,8 @@ def _cut(
         crossing = len(nodes_mm) + np.searchsorted(keys, inner * len(nodes_mm) + other)
         return np.where(distance_mm[other] == 0, other, crossing)
 
-    inside, outside = (
-        (distance_mm[tetrahedra] < 0).sum(axis=1),
-        (distance_mm[tetrahedra] > 0).any(axis=1),
-    )
+    inside = (distance_mm[tetrahedra] < 0).sum(axis=1)
+    outside = (distance_mm[tetrahedra] > 0).any(axis=1)
     whole = ~outside & (inside > 0)
     skin_only = np.flatnonzero(~outside & (inside == 0))
     whole[skin_only] = body.skin_distance_mm(nodes_mm[tetrahedra[skin_only]].mean(axis=1)) < 0

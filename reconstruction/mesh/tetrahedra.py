@@ -10,6 +10,7 @@ from scipy import sparse
 from fmtct.reconstruction.mesh.interpolation import sparse_rows
 
 CORNER_PAIRS = np.array(list(combinations(range(4), 2)))
+CUT_COSINE = 0.99  # the normal of a cut lies within 8° of an axis
 # Four points that integrate quadratics exactly over a tetrahedron.
 _SAMPLES = 0.1381966 + 0.4472136 * np.eye(4)
 _FACES = np.array(list(combinations(range(4), 3)))
@@ -55,9 +56,8 @@ class Mesh:
         start, end = np.concatenate([self.edges, self.edges[:, ::-1]]).T
         steps_mm, nodes = self.nodes_mm[end] - self.nodes_mm[start], len(self.nodes_mm)
         sums = sparse.csr_array((np.ones(len(start)), (start, np.arange(len(start)))))
-        moments = (sums @ (steps_mm[:, :, None] * steps_mm[:, None]).reshape(-1, 9)).reshape(
-            -1, 3, 3
-        )
+        products = (steps_mm[:, :, None] * steps_mm[:, None]).reshape(-1, 9)
+        moments = (sums @ products).reshape(-1, 3, 3)
         inverses = np.linalg.inv(moments + 0.05 * self.spacing_mm**2 * np.eye(3))
         weights = np.vecdot(inverses[start], steps_mm[:, None])
         ahead = [sparse.csr_array((each, (start, end)), (nodes, nodes)) for each in weights.T]
@@ -73,10 +73,8 @@ class Mesh:
 
         What has been worked out of their geometry is kept.
         """
-        fractions, elements = (
-            np.zeros((rows.shape[1], tissues), np.float32),
-            np.arange(rows.shape[1]),
-        )
+        elements = np.arange(rows.shape[1])
+        fractions = np.zeros((len(elements), tissues), np.float32)
         for sample in rows:
             fractions[elements, sample] += 1 / len(rows)
         mesh = replace(self, tissue_fractions=fractions)
@@ -92,9 +90,8 @@ class Mesh:
     @cached_property
     def edges(self) -> np.ndarray:
         """(edges, 2), the lower node first."""
-        low, high = (
-            np.sort(self.tetrahedra.astype(np.int64), axis=1)[:, CORNER_PAIRS].reshape(-1, 2).T
-        )
+        corners = np.sort(self.tetrahedra.astype(np.int64), axis=1)
+        low, high = corners[:, CORNER_PAIRS].reshape(-1, 2).T
         keys = np.sort(low * len(self.nodes_mm) + high)
         return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(self.nodes_mm)))
 
@@ -112,6 +109,12 @@ class Mesh:
         """Each surface triangle's area times its normal, which may point in or out."""
         a, b, c = np.moveaxis(self.nodes_mm[self.surface], 1, 0)
         return np.cross(b - a, c - a) / 2
+
+    @property
+    def square_to_an_axis(self) -> np.ndarray:
+        """For each surface triangle, whether it lies as a cut through the body would."""
+        vectors = self.surface_vectors_mm2
+        return np.abs(vectors).max(axis=1) > CUT_COSINE * np.linalg.norm(vectors, axis=1)
 
     def share_out(self, cells: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """Split each cell's amount evenly among its nodes, and total it for each node."""

@@ -9,7 +9,8 @@ from fmtct.reconstruction.forward.readings import Readings
 from fmtct.reconstruction.noise.whitening import LocalWhitening
 
 OUTLIER_SIGMAS = 3.0  # a reading further off than this loses weight
-PULL_SPREAD = 4.0  # of each log variance, round its default
+DIM_SIGMAS = 10.0  # in light dimmer than this, errors count against the noise and not the light
+PRIOR_SPREAD = 4.0  # of each log variance, round its default
 MEDIAN_DEVIATION = 0.6745  # of a standard normal
 
 
@@ -35,12 +36,11 @@ def _variance_terms(readings: Readings, level: np.ndarray) -> tuple[np.ndarray, 
     brightest = np.empty_like(level)
     for _, rows in readings.runs:
         brightest[rows] = level[rows].max()
-    return readings.variance + (readings.mismatch * level) ** 2, np.array(
-        [level**2, level * brightest, brightest**2]
-    )
+    fixed = readings.variance + (readings.mismatch * level) ** 2
+    return fixed, np.array([level**2, level * brightest, brightest**2])
 
 
-def estimate_spread(
+def _likeliest_spread(
     readings: Readings, level: np.ndarray, residual: np.ndarray, inflation: np.ndarray
 ) -> Spread:
     """By maximum likelihood, with a weak pull to the defaults where the light is too dim."""
@@ -61,19 +61,15 @@ def estimate_spread(
         left = 1 / (1 + shared * seen)
         whitened = weight * (residual - level * (shared * left * pull)[readings.patch])
         diagonal = weight - (weight * level) ** 2 * (shared * left)[readings.patch]
-        by_own, by_shared = (
-            terms @ (diagonal - whitened**2),
-            (seen * left - (pull * left) ** 2).sum(),
-        )
+        by_own = terms @ (diagonal - whitened**2)
+        by_shared = (seen * left - (pull * left) ** 2).sum()
         value = residual @ whitened - np.log(weight * fixed).sum() - np.log(left).sum()
-        away = log_variances - start
-        return value + away @ away / PULL_SPREAD**2, np.append(
-            own * by_own, shared * by_shared
-        ) + 2 * away / PULL_SPREAD**2
+        gradient = np.append(own * by_own, shared * by_shared)
+        scores = (log_variances - start) / PRIOR_SPREAD
+        return value + scores @ scores, gradient + 2 * scores / PRIOR_SPREAD
 
-    best = minimize(
-        cost, start, jac=True, method="L-BFGS-B", bounds=[(low, 0) for low in least], tol=1e-9
-    )
+    bounds = [(low, 0) for low in least]
+    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9)
     relative, speckle, stray, patch = np.exp(best.x / 2).tolist()
     return Spread(relative, patch, speckle, stray)
 
@@ -103,9 +99,8 @@ class PatchErrors:
 def patch_errors(
     readings: Readings, level: np.ndarray, spread: Spread, inflation: np.ndarray | float = 1
 ) -> PatchErrors:
-    return PatchErrors(
-        readings.patch, spread.variance(readings, level) * inflation, spread.patch * level
-    )
+    variance = spread.variance(readings, level) * inflation
+    return PatchErrors(readings.patch, variance, spread.patch * level)
 
 
 def learn_errors(
@@ -115,10 +110,11 @@ def learn_errors(
     rough = patch_errors(readings, level, before)
     # Outliers are judged against the bulk, which may be wider than `before` says.
     bulk = max(1.0, float(np.median(np.abs(rough.whitener()(residual)))) / MEDIAN_DEVIATION)
-    spread = estimate_spread(readings, level, residual, rough.inflation(residual / bulk))
+    spread = _likeliest_spread(readings, level, residual, rough.inflation(residual / bulk))
     return spread, patch_errors(readings, level, spread).inflation(residual)
 
 
 def relative_misfit(readings: Readings, residual: np.ndarray, level: np.ndarray) -> float:
-    """The median, with ten times the noise in place of the light where that is dimmer."""
-    return float(np.median(np.abs(residual) / np.sqrt(level**2 + 100 * readings.variance)))
+    """The median of the residual over the light."""
+    scale = np.sqrt(level**2 + DIM_SIGMAS**2 * readings.variance)
+    return float(np.median(np.abs(residual) / scale))

@@ -13,6 +13,7 @@ from scipy.linalg import block_diag, cho_factor, cho_solve, solve_triangular
 from fmtct.reconstruction.forward.model import Forward
 from fmtct.reconstruction.forward.readings import Readings
 from fmtct.reconstruction.noise.error_model import (
+    DIM_SIGMAS,
     Spread,
     learn_errors,
     patch_errors,
@@ -39,6 +40,7 @@ DIMMEST_SHARE = 10.0  # a reading this far below the model may be in a shadow, a
 # that took them for noise would chase them. This is added to each reading's relative error.
 TEMPERING = 0.08
 LONGEST_STEP = 1.5  # in any log factor of the tissues
+FIRST_SPREAD = Spread(relative=0.2)  # until the fit is near enough for its residuals to tell
 TINY = 1e-30
 
 
@@ -81,9 +83,7 @@ class OpticsFit:
 
 def gain_derivatives(readings: Readings, views: int) -> np.ndarray:
     """Of each log reading, by the views' log gains and the camera's."""
-    return np.eye(views, views + 1, dtype=np.float32)[readings.view] + np.eye(
-        1, views + 1, views, dtype=np.float32
-    )
+    return np.c_[np.eye(views), np.ones(views)].astype(np.float32)[readings.view]
 
 
 def fit_optics(coarse: Forward, fine: Forward, readings: Readings) -> OpticsFit:
@@ -114,7 +114,7 @@ class _GaussNewton:
         self._tissue_precision = np.linalg.inv(covariance)
         self._precision = self._prior()
         self._skin = skin_optics.SkinOptics(experiment, readings)
-        self._spread, self._inflation = Spread(relative=0.2), np.ones(len(readings.values))
+        self._spread, self._inflation = FIRST_SPREAD, np.ones(len(readings.values))
         self._misfits: list[float] = []
 
     @property
@@ -151,9 +151,8 @@ class _GaussNewton:
         readings, lasers = self._readings, self._experiment.laser_of_view
         slopes = np.zeros((len(readings.view), lasers.shape[1], 2), np.float32)
         for axis, step_mm in enumerate(OFFSET_STEP_MM * np.eye(2) if lasers.size else []):
-            ahead, behind = (
-                self._coarse.beam_loads(self._offsets_mm + s * step_mm) for s in (1, -1)
-            )
+            ahead = self._coarse.beam_loads(self._offsets_mm + step_mm)
+            behind = self._coarse.beam_loads(self._offsets_mm - step_mm)
             change = ((ahead - behind).T @ adjoints)[readings.view, readings.patch]
             slopes[..., axis] = change[:, None] * lasers[readings.view] / (2 * OFFSET_STEP_MM)
         return slopes.reshape(len(slopes), -1)
@@ -185,19 +184,20 @@ class _GaussNewton:
         if self._misfits:
             predicted = self._predict(self._flux(fields))
             by_patch = self._born_gains(predicted)
-        real = self._gains**2 / (self._gains**2 + LONG_PATH_ERROR**2) if experiment.long_path else 1
-        aim = len(modes) - len(self._skin_terms) - len(self._aim_mm)
+        log_gains = self._gains.copy()
+        if experiment.long_path:
+            log_gains *= log_gains**2 / (log_gains**2 + LONG_PATH_ERROR**2)
+        lasers_from = len(modes) - len(self._skin_terms) - len(self._aim_mm)
+        aim_modes = modes[lasers_from:][: len(self._aim_mm)]
         return OpticsFit(
             factors=self._factors,
             shift=self._shift,
             offsets_mm=self._offsets_mm,
-            offset_errors_mm=np.linalg.norm(modes[aim:][: len(self._aim_mm)], axis=1).reshape(
-                -1, 2
-            ),
+            offset_errors_mm=np.linalg.norm(aim_modes, axis=1).reshape(-1, 2),
             prior_width=self._width,
-            error_modes=modes[:aim].astype(np.float32),
+            error_modes=modes[:lasers_from].astype(np.float32),
             lasers=fields,
-            gains=np.outer(np.exp(real * self._gains + self._scale), by_patch),
+            gains=np.outer(np.exp(log_gains + self._scale), by_patch),
             view_gains=np.exp(self._gains),
             predicted=predicted * by_patch[readings.patch],
             misfits=self._misfits,
@@ -265,7 +265,7 @@ def _log_like_residual(
     Light falls exponentially with the optics, so the difference is taken between logarithms, which
     turn linear where the noise takes over. It is the plain difference for readings near `level`.
     """
-    knee = 10 * np.sqrt(readings.variance) + TINY
+    knee = DIM_SIGMAS * np.sqrt(readings.variance) + TINY
     scale = np.hypot(knee, level)
     residual = scale * (np.arcsinh(readings.values / knee) - np.arcsinh(predicted / knee))
     return residual, scale * predicted / np.hypot(knee, predicted)

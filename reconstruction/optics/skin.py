@@ -39,26 +39,25 @@ class SkinOptics:
 
     def gains(self, flux: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """Each reading over its patch's flux, also where a view shows only one side of it."""
-        return np.exp(
-            np.vecdot(self._readings.offsets_mm, self._gradients(flux)) + self.terms(flux) @ amounts
-        )
+        off_centre = np.vecdot(self._readings.offsets_mm, self._gradients(flux))
+        return np.exp(off_centre + self.terms(flux) @ amounts)
 
     def _gradients(self, flux: np.ndarray) -> np.ndarray:
         """Of the log flux along the skin, at each reading."""
-        logs = np.log(np.maximum(flux, 1e-7 * flux.max(axis=0) + 1e-37))[
-            self._near, self._readings.view[:, None]
-        ]
+        logs = np.log(np.maximum(flux, 1e-7 * flux.max(axis=0) + 1e-37))
+        logs = logs[self._near, self._readings.view[:, None]]
         return np.vecdot(self._stencils, logs[:, None]).clip(-STEEPEST_PER_MM, STEEPEST_PER_MM)
 
 
 def _stencils(patches: Patches) -> tuple[np.ndarray, np.ndarray]:
-    """Each patch's neighbours, and weights (patches, 3, neighbours) that give a gradient."""
+    """Each patch's neighbours, and weights (patches, 3, neighbours) that give a gradient.
+
+    They come from a weighted least-squares fit of a plane and a bowl to the neighbours' values.
+    """
     places = np.hstack([patches.centres_mm, 2 * patches.normals])
     distances_mm, near = KDTree(places).query(places, range(1, min(NEIGHBOURS, len(places)) + 1))
-    offsets_mm, normals = (
-        patches.centres_mm[near] - patches.centres_mm[:, None],
-        patches.normals[:, None],
-    )
+    offsets_mm = patches.centres_mm[near] - patches.centres_mm[:, None]
+    normals = patches.normals[:, None]
     along_mm = offsets_mm - np.vecdot(offsets_mm, normals)[..., None] * normals
     basis = np.dstack([along_mm, np.vecdot(offsets_mm, offsets_mm) / 4, np.ones(near.shape)])
     weighted = basis.mT / (1 + distances_mm[:, None] ** 2)

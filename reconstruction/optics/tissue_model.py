@@ -66,6 +66,15 @@ class TissueModel:
         return float(np.exp((absorption + scattering)[_largest(mesh)] / 2))
 
     def prior_covariance(self, mesh: Mesh) -> np.ndarray:
+        """Of the factors, (size, size)."""
+        line = ORGAN_SPREAD * np.array([1, SCATTERING_SHARE])
+        pair = np.outer(line, line) + np.eye(2) * ORGAN_SPREAD**2 * (1 - ORGAN_CORRELATION)
+        tissues = np.arange(len(self.prior.tissues))
+        organs = np.diag((tissues != _largest(mesh)) & (not self.prior.measured))
+        blood = np.kron(np.diag([BLOOD_SPREAD**2, 0]), organs)
+        return block_diag(np.kron(pair, np.eye(len(tissues))) + blood, self._map_covariance(mesh))
+
+    def _map_covariance(self, mesh: Mesh) -> np.ndarray:
         weights = self.grid.weights(mesh.nodes_mm).T * mesh.node_volumes_mm3
         log_mua = np.log(self.prior.mua_excitation + FAINT_MUA)
         mean, square = (
@@ -75,17 +84,9 @@ class TissueModel:
         border = BORDER_SPREAD * np.sqrt(np.maximum(square - mean**2, 0))
         by_knot = self.grid.correlation(CORRELATION_MM) * (MAP_SPREAD**2 + np.outer(border, border))
         # The map averages to zero over the largest tissue, or it would change that tissue's ratio.
-        largest = _largest(mesh)
-        average = weights @ mesh.node_fractions[:, largest]
+        average = weights @ mesh.node_fractions[:, _largest(mesh)]
         shared = by_knot @ average
-        by_knot -= ORGAN_CORRELATION * np.outer(shared, shared) / (average @ shared)
-        line = ORGAN_SPREAD * np.array([1, SCATTERING_SHARE])
-        pair = np.outer(line, line) + np.eye(2) * ORGAN_SPREAD**2 * (1 - ORGAN_CORRELATION)
-        others = np.diag((np.arange(len(log_mua)) != largest) & (not self.prior.measured))
-        organs = np.kron(pair, np.eye(len(log_mua))) + np.kron(
-            np.diag([BLOOD_SPREAD**2, 0]), others
-        )
-        return block_diag(organs, by_knot)
+        return by_knot - ORGAN_CORRELATION * np.outer(shared, shared) / (average @ shared)
 
     def unfitted_modes(self) -> np.ndarray:
         """A standard deviation of each tissue's μa/μs′, (size, tissues), which is not fitted."""

@@ -64,21 +64,17 @@ class BlobProblem:
         Without `move`, only the amounts and the levels change.
         """
         best, damping = self._linearise(blobs, log_levels), 1e-4
-        free = np.concatenate(
-            [*(part[: None if move else 1] for part in best.parts[:-1]), best.parts[-1]]
-        )
+        *of_blobs, of_levels = best.parts
+        free = np.concatenate([*(part if move else part[:1] for part in of_blobs), of_levels])
         for _ in range(MAX_STEPS if blobs else 0):
             precision, descent = best.precision[np.ix_(free, free)], best.descent[free]
             step = np.zeros(len(best.descent))
-            step[free] = np.linalg.solve(
-                precision + damping * np.diag(precision.diagonal()), descent
-            )
+            damped = precision + damping * np.diag(precision.diagonal())
+            step[free] = np.linalg.solve(damped, descent)
             linear_gain = descent @ np.linalg.solve(precision, descent)
             if descent @ step[free] < TOLERANCE or best.cost - 2 * linear_gain > goal:
                 break
-            moved = [
-                _moved(blob, step[part]) for blob, part in zip(best.blobs, best.parts, strict=False)
-            ]
+            moved = list(map(_moved, best.blobs, (step[part] for part in of_blobs)))
             trial = self._linearise(moved, best.log_levels)
             if trial.cost < best.cost:
                 best, damping = trial, damping / 10

@@ -91,19 +91,13 @@ class BlobLight:
         self.matrix, self.mesh = matrix, mesh
         self._tree = locator.tree
 
-    def fields(self, points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _fields(self, points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both fields, (k, n, views or patches), at k near copies of n points, (k, n, 3)."""
-        distances_mm, near = self._tree.query(
-            points_mm[0], min(NEIGHBOURS, len(self.mesh.nodes_mm))
-        )
-        offsets = (self.mesh.nodes_mm[near] - points_mm[:, :, None]) / (
-            distances_mm[:, -1, None, None] / 2
-        )
-        weights = (
-            smooth_weights(offsets.reshape(-1, *offsets.shape[2:]))
-            .reshape(offsets.shape[:3])
-            .swapaxes(0, 1)
-        )
+        distances_mm, near = self._tree.query(points_mm[0], min(NEIGHBOURS, self._tree.n))
+        spacings_mm = distances_mm[:, -1, None, None] / 2
+        offsets = (self.mesh.nodes_mm[near] - points_mm[:, :, None]) / spacings_mm
+        weights = smooth_weights(offsets.reshape(-1, *offsets.shape[2:]))
+        weights = weights.reshape(offsets.shape[:3]).swapaxes(0, 1)
         nodes, where = np.unique(near, return_inverse=True)
 
         def between(fields: np.ndarray) -> np.ndarray:
@@ -116,21 +110,17 @@ class BlobLight:
 
     def signals(self, geometries: np.ndarray) -> np.ndarray:
         """The readings (readings, k) of a unit amount, in k geometries near the first."""
-        lasers, patches = self.fields(sample_points(geometries))
+        lasers, patches = self._fields(sample_points(geometries))
         flux = (lasers * SHARES[:, None]).mT @ patches
-        return (
-            flux[:, self.matrix.readings.view, self.matrix.readings.patch] * self.matrix.gains
-        ).T
+        readings = self.matrix.readings
+        return (flux[:, readings.view, readings.patch] * self.matrix.gains).T
 
     def nodal_amounts(self, blobs: list[Blob]) -> np.ndarray:
         """Each blob's amount, shared among the nodes that are nearest to its parts."""
         amounts = np.zeros(len(self.mesh.nodes_mm))
         for blob in blobs:
-            np.add.at(
-                amounts,
-                self._tree.query(blob.centre_mm + FILLING @ blob.stretch_mm)[1],
-                blob.amount / len(FILLING),
-            )
+            nodes = self._tree.query(blob.centre_mm + FILLING @ blob.stretch_mm)[1]
+            np.add.at(amounts, nodes, blob.amount / len(FILLING))
         return amounts
 
     def each(self, blobs: list[Blob]) -> np.ndarray:

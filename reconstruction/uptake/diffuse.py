@@ -68,15 +68,13 @@ class DiffuseDye:
         )
 
     def changed(self, texture: np.ndarray, shift: np.ndarray) -> "DiffuseDye":
-        return replace(
-            self, mesh=self.organs.refill(self.mesh, shift), texture=texture, shift=shift
-        )
+        mesh = self.organs.refill(self.mesh, shift)
+        return replace(self, mesh=mesh, texture=texture, shift=shift)
 
     @property
     def level_spreads(self) -> np.ndarray:
-        return np.array(
-            [LEVEL_SPREADS.get(name, ORGAN_LEVEL_SPREAD) for name in (*self.tissues, "skin")]
-        )
+        names = *self.tissues, "skin"
+        return np.array([LEVEL_SPREADS.get(name, ORGAN_LEVEL_SPREAD) for name in names])
 
     @property
     def usual_levels(self) -> np.ndarray:
@@ -105,9 +103,8 @@ class DiffuseDye:
 
     def by_knot(self, levels: np.ndarray) -> sparse.csr_array:
         """Of each node's amount by g at each knot. `levels` may differ from node to node."""
-        return self.knot_weights * (
-            CONTRAST * (self.unit_amounts * levels).sum(axis=1, keepdims=True)
-        )
+        amounts = (self.unit_amounts * levels).sum(axis=1, keepdims=True)
+        return self.knot_weights * (CONTRAST * amounts)
 
     def by_shift(self, levels: np.ndarray) -> sparse.csc_array:
         """Of each node's amount by each score of the shift."""

@@ -121,9 +121,8 @@ class EmissionFit:
         problem, fit = self.problem, self.fit
         scores = problem.whitening.amounts(fit.residual.astype(np.float32))
         changes = {name: self._patterns[name] @ own for name, own in scores.items()}
-        light = problem.light.each(fit.blobs).sum(axis=1) + self._level_light @ np.exp(
-            fit.log_levels
-        )
+        light = problem.light.each(fit.blobs).sum(axis=1)
+        light += self._level_light @ np.exp(fit.log_levels)
         left = problem.data - light - sum(changes.values())
         logs = {
             name: self._sizes.get(name, 1) * (unit @ scores[name])

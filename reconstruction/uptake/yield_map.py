@@ -22,6 +22,7 @@ class DiffuseMap:
 
 
 def draw_diffuse(dye: DiffuseDye, levels: np.ndarray, grid: CtGrid) -> DiffuseMap:
+    """`levels` are those of the tissues, then the skin's."""
     rows, depth_mm = grid.tissues.values, -grid.skin_distance_mm.values
     counts = -(-np.array(rows.shape) // SMOOTH_STRIDE) + 1
     indices = SMOOTH_STRIDE * np.indices(counts).reshape(3, -1).T
@@ -41,13 +42,11 @@ def draw_diffuse(dye: DiffuseDye, levels: np.ndarray, grid: CtGrid) -> DiffuseMa
         ]
         there = flat.ravel()[np.ravel_multi_index(origins, rows.shape, mode="clip")]
         flat[inside] = tissues = dye.organs.moved(tissues, there)
-    skin = np.clip(
-        (SKIN_MM - depth_mm[inside]) / np.float32(grid.tissues.spacing_mm.mean()) + 0.5, 0, 1
-    )
+    voxel_mm = np.float32(grid.tissues.spacing_mm.mean())
+    skin = np.clip((SKIN_MM - depth_mm[inside]) / voxel_mm + 0.5, 0, 1)  # each voxel's share of it
     yields, levels = np.zeros(rows.shape, np.float32), levels.astype(np.float32)
-    yields[inside] = (levels[tissues] + skin * levels[-1]) * np.exp(
-        at_voxels(dye.texture_at(seen_mm))
-    )
+    texture = np.exp(at_voxels(dye.texture_at(seen_mm)))
+    yields[inside] = (levels[tissues] + skin * levels[-1]) * texture
     return DiffuseMap(grid.tissues.holding(flat), grid.tissues.holding(yields), inside)
 
 
@@ -81,13 +80,10 @@ def add_nodes(yields: Volume, nodes_mm: np.ndarray, amounts: np.ndarray, edge_mm
     kept = (amounts > 0) & ((positions >= 0) & (positions < last)).all(axis=1)
     if not kept.any():
         return
-    box = yields.box(
-        nodes_mm[kept].min(axis=0) - 1.5 * edge_mm, nodes_mm[kept].max(axis=0) + 1.5 * edge_mm
-    )
-    positions, drawn = (
-        positions[kept] - [side.start for side in box],
-        np.zeros_like(yields.values[box]),
-    )
+    kept_mm, rim_mm = nodes_mm[kept], 1.5 * edge_mm
+    box = yields.box(kept_mm.min(axis=0) - rim_mm, kept_mm.max(axis=0) + rim_mm)
+    positions = positions[kept] - [side.start for side in box]
+    drawn = np.zeros_like(yields.values[box])
     for corner in product((0, 1), repeat=3):
         voxels = positions.astype(int) + corner
         shares = (1 - np.abs(positions - voxels)).prod(axis=1)

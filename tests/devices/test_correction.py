@@ -190,7 +190,8 @@ def test_frames_of_a_series_bring_their_own_settings(tmp_path, frame, counts_per
 
 def test_the_manifest_holds_against_the_header_and_the_conflict_is_reported(tmp_path):
     [view] = correct_views(series_scan(tmp_path, 0, exposure_s=5))
-    assert view.fluorescence.exposure_s == 5
+    # The header's 0.5 s would give 20 counts a second.
+    np.testing.assert_allclose(view.fluorescence.signal, 2 * 4.0 / writers.EM_GAIN, rtol=1e-6)
     assert "conflict in exposure_s" in view.warnings[0] and "0.5" in view.warnings[0]
 
 

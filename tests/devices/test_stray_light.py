@@ -18,7 +18,7 @@ def cleaned(extras, backgrounds=(BACKGROUND,) * 3):
     for spot, extra in zip(SPOTS, extras, strict=True):
         variance = PER_COUNT**2 * (READ_VARIANCE + (spot + np.abs(extra)) / 5)
         signal = rng.normal(PER_COUNT * (spot + extra), np.sqrt(variance))
-        frames.append(CorrectedFrame(signal, variance, signal > np.inf, 1, PER_COUNT, 1.0))
+        frames.append(CorrectedFrame(signal, variance, signal > np.inf, PER_COUNT, 1.0))
     return remove_stray_light(frames, backgrounds, PIXEL_MM)
 
 

@@ -2,7 +2,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 from fmtct.core.volume import Volume
 from fmtct.pipeline.stages import store
@@ -12,7 +11,6 @@ VOLUME = Volume(np.arange(6000.0).reshape(10, 20, 30).T, np.ones(3), np.zeros(3)
 VALUE = {
     "volume": VOLUME,
     3: [(1, 2.5, None), "text"],
-    "matrix": sparse.csc_array(np.eye(3)),
     "labels": np.ones(10**6, np.uint8),
 }
 
@@ -37,7 +35,6 @@ def test_a_stage_comes_back_as_it_was(folder):
     )
     assert heard == [("stage", True)]
     assert loaded[3] == VALUE[3]
-    assert loaded["matrix"].format == "csc"
     np.testing.assert_array_equal(loaded["volume"].values, VOLUME.values)
 
 

@@ -17,6 +17,7 @@ from fmtct.pipeline.stages.agreement import views_at_odds
 from fmtct.reconstruction.inputs import Body, Projection, SkinView
 from fmtct.reconstruction.outputs import ChannelFit, Source
 from fmtct.registration.pose.outputs import Check
+from fmtct.registration.pose.posture import Posture
 
 EXPLAINED = Check("light model", "ok", "")
 VIEWS, READINGS = 10, 2000
@@ -131,4 +132,4 @@ def test_a_source_in_the_dark_or_at_a_cut_is_pointed_out(centre_mm, unlit, messa
     bounds_mm = np.outer([-1, 1], [10.5, 10.5, 15])
     rod = Body(lambda points: np.hypot(points[..., 0], points[..., 1]) - 10, None, bounds_mm)
     found = SimpleNamespace(unlit_sources=unlit, sources=[Source(np.array(centre_mm), 4.0, 1.0)])
-    assert message in lit_region_check(found, rod).message
+    assert message in lit_region_check(found, rod, Posture()).message

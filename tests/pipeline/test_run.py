@@ -1,6 +1,7 @@
 """Whole runs on a small simulated mouse, with a coarse light model to keep them quick."""
 
 import json
+import math
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -68,10 +69,8 @@ def test_the_result_finds_the_bead_and_keeps_to_the_format(first, simulated_scan
     result, truth = read_result(first), yaml.safe_load((simulated_scan / "truth.yaml").read_text())
     [source], [bead], [true] = result["sources"], result["beads"], truth["sources"]
     assert (result["format"], result["method"], bead["source"]) == (2, "auto", 0)
-    assert np.linalg.norm(np.subtract(source["centre_mm"], true["centre_mm"])) < 1
-    assert bead["error_mm"] == pytest.approx(
-        np.linalg.norm(np.subtract(source["centre_mm"], bead["centre_mm"]))
-    )
+    assert math.dist(source["centre_mm"], true["centre_mm"]) < 1
+    assert bead["error_mm"] == pytest.approx(math.dist(source["centre_mm"], bead["centre_mm"]))
     assert 0.5 < source["yield_mm2"] / true["yield_mm2"] < 2
     assert source["picomoles"] is None
     assert np.linalg.eigvalsh(source["covariance_mm2"]).min() > 0
@@ -88,22 +87,15 @@ def test_the_volumes_and_the_mesh_lie_in_the_ct_frame(first):
     image, labels = sitk.ReadImage(first / "yield.nii.gz"), sitk.ReadImage(first / "labels.nii.gz")
     values = sitk.GetArrayFromImage(image).T
     assert max(image.GetSpacing()) <= 0.25
-    assert values.sum() * np.prod(image.GetSpacing()) == pytest.approx(
-        source["yield_mm2"], rel=0.02
-    )
+    total_mm2, centre_mm = values.sum() * np.prod(image.GetSpacing()), source["centre_mm"]
+    assert total_mm2 == pytest.approx(source["yield_mm2"], rel=0.02)
     middle = np.average(np.argwhere(values), axis=0, weights=values[values != 0])
-    assert image.TransformContinuousIndexToPhysicalPoint(middle) == pytest.approx(
-        source["centre_mm"], abs=0.1
-    )
-    assert (
-        result["tissues"][str(labels[labels.TransformPhysicalPointToIndex(source["centre_mm"])])]
-        == source["organ"]
-    )
+    middle_mm = image.TransformContinuousIndexToPhysicalPoint(middle)
+    assert middle_mm == pytest.approx(centre_mm, abs=0.1)
+    label = labels[labels.TransformPhysicalPointToIndex(centre_mm)]
+    assert result["tissues"][str(label)] == source["organ"]
     mesh = meshio.read(first / "mesh.vtu")
-    assert (
-        np.linalg.norm(mesh.points[mesh.point_data["yield"].argmax()] - source["centre_mm"])
-        < COARSE.edge_mm
-    )
+    assert math.dist(mesh.points[mesh.point_data["yield"].argmax()], centre_mm) < COARSE.edge_mm
     assert set(map(str, mesh.cell_data["tissue"][0])) <= set(result["tissues"])
 
 

@@ -21,7 +21,6 @@ MESH_SUFFIXES = (".mphtxt", ".elem", *MESHIO_SUFFIXES)
 SKIN_TOLERANCE_MM = 0.6
 MAX_SHARE_OUTSIDE, MAX_SHARE_BURIED = 0.05, 0.02  # of the mesh's surface
 MIN_SHARE_ON_SKIN = 1 / 3  # the rest may be the cuts at its ends
-CUT_COSINE = 0.99  # the normal of such a cut lies within 8° of an axis
 
 
 def read_mesh(path: Path) -> MeshFile:
@@ -94,7 +93,7 @@ def _check_on_skin(mesh: Mesh, body: Body) -> None:
             f"{_span(body.bounds_mm)}",
             "Export it in millimetres, in the CT's own frame (LPS)",
         )
-    cut = np.abs(mesh.surface_vectors_mm2).max(axis=1) > CUT_COSINE * areas
+    cut = mesh.square_to_an_axis
     buried = np.average((distances_mm < -2 * SKIN_TOLERANCE_MM) & ~cut, weights=areas)
     if buried > MAX_SHARE_BURIED:
         remedy = "Fill its holes and seams, and cut its ends square to an axis of the CT"

@@ -102,9 +102,10 @@ def test_the_exposure_that_the_camera_took_is_recorded(take, bench):
 def test_both_amplifiers_give_the_same_picture_and_electrons(take, bench, flip, axis):
     bench.subject, bench.em_amplifier = np.s_[1:5, 1:5], (axis, 2.32 / 0.87)
     amplifier = {"flip": flip, "electrons_per_count": 0.87 / 2.32}
-    view = correct_views(load_scan(take(views=ONE_VIEW, camera={"em_amplifier": amplifier})))[0]
+    scan = load_scan(take(views=ONE_VIEW, camera={"em_amplifier": amplifier}))
+    view = correct_views(scan)[0]
     ratio = (ELECTRONS_PER_S["fluorescence"] / 0.5) / (ELECTRONS_PER_S["excitation"] / 0.01)
-    assert view.fluorescence.em_gain == 300
+    assert scan.views[0].fluorescence.em_gain == 300
     assert view.fluorescence.signal == pytest.approx(ratio * view.excitation.signal, rel=1e-3)
 
 

@@ -216,9 +216,7 @@ def _view(index, angle_deg):
         )
     ]
     pose = StagePosition(angle_deg, 0).stage_to_scanner @ CT_TO_STAGE
-    return ViewEvidence(
-        index, angle_deg, 0, CAMERA, pose, frame, frame, frame, frame > 1, 1.0, outline, marks
-    )
+    return ViewEvidence(index, angle_deg, 0, CAMERA, pose, frame, frame, frame, outline, marks)
 
 
 def _fit(views):
