@@ -6,6 +6,8 @@ the organs' shift and the model's relative errors. These are linearised into pat
 whitening, so the method that looks for sources has them all marginalised out.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from fmtct.reconstruction.light_model import LightModel
@@ -147,31 +149,43 @@ class EmissionFit:
         nodal = model.blob_light.nodal_amounts(blobs) + dye.unit_amounts @ self.levels
         flux = model.matrix.flux(nodal / nodal.max())
         model.gains = self._skin.gains(flux, skin_optics.PRIOR_MEAN) * np.exp(self._log_gains)
-        self._level_light, each = model.level_light(dye), model.blob_light.each(blobs)
-        self._dye_light = each.sum(axis=1) + self._level_light[:, :-1] @ self.levels + TINY
-
-        level = self._dye_light + model.transmitted * np.exp(self.fit.log_levels[-1])
-        if not self.misfits:  # these sources may be wrong, and their light no guide to the errors
-            level = np.maximum(level, np.abs(readings.values) / 2)
-        self.misfits.append(relative_misfit(readings, left, level))
-        self._spread, inflation = learn_errors(readings, level, left, self._spread)
-        self._local = patch_errors(readings, level, self._spread, inflation).whitener()
-
-        shares, weights = each / self._dye_light[:, None], self._dye_light * self._local.weights
-        if len(self.misfits) <= 2 or not _same_places(blobs, self._weighed, MOVED_MM):
-            self._weighed = blobs
-            self._relative |= model.optics_errors.patterns(model.pools @ nodal, weights)
+        # The optics' errors change little once the blobs are in place, and cost most.
+        renew = len(self.misfits) < 2 or not _same_places(blobs, self._weighed, MOVED_MM)
+        with ThreadPoolExecutor(1) as pool:
+            by_dye = pool.submit(self._dye_patterns)
+            self._level_light, each = model.level_light(dye), model.blob_light.each(blobs)
+            self._dye_light = each.sum(axis=1) + self._level_light[:, :-1] @ self.levels + TINY
+            self._learn_local_errors(left)
+            weights = self._dye_light * self._local.weights
+            if renew:
+                self._weighed = blobs
+                self._relative |= model.optics_errors.patterns(model.pools @ nodal, weights)
+        shares = each / self._dye_light[:, None]
         self._relative |= {
             "views": view_errors(readings, shares, weights),
             "skin": self._skin.terms(flux) * skin_optics.PRIOR_SPREAD,
             "born": born_errors(self._optics.gains, readings, model.born, shares.sum(axis=1)),
         }
-        self._by_dye = {
-            "texture": model.smooth_light(dye.by_knot(self.levels)) @ dye.texture_root,
-            "shift": model.smooth_light(dye.by_shift(self.levels)) @ self.shift_root,
-        }
+        self._by_dye = by_dye.result()
         self._held = self._by_dye["texture"] @ dye.texture.astype(np.float32)
         self._held += self._by_dye["shift"] @ self._shift_scores
+
+    def _dye_patterns(self) -> dict[str, np.ndarray]:
+        """What each score of the texture and of the shift adds to the readings."""
+        light, dye = self.model.smooth_light, self.dye
+        return {
+            "texture": light(dye.by_knot(self.levels)) @ dye.texture_root,
+            "shift": light(dye.by_shift(self.levels)) @ self.shift_root,
+        }
+
+    def _learn_local_errors(self, left: np.ndarray) -> None:
+        readings = self._readings
+        level = self._dye_light + self.model.transmitted * np.exp(self.fit.log_levels[-1])
+        if not self.misfits:  # these sources may be wrong, and their light no guide to the errors
+            level = np.maximum(level, np.abs(readings.values) / 2)
+        self.misfits.append(relative_misfit(readings, left, level))
+        self._spread, inflation = learn_errors(readings, level, left, self._spread)
+        self._local = patch_errors(readings, level, self._spread, inflation).whitener()
 
     def _pose_problem(self, protected: list[Blob]) -> None:
         """The patterns lose what only scales a `protected` blob, or they could explain it away."""
