@@ -22,7 +22,7 @@ SOURCE_PENALTY = 45.0
 TWIN_RATIO, TWIN_PENALTY = 3.0, 20.0
 # The model's errors in the light of a bright source look like a faint one. Below this share of the
 # brightest, a source's penalty grows as it fades, up to so many times.
-FAINT_SHARE, FAINT_FACTOR = 0.3, 3.0
+FAINT_SHARE, FAINT_FACTOR = 0.2, 3.0
 SHAPE_PENALTY = 12.0
 MAX_BLOBS = 8
 # A body wider than a 0.5 mL tumour is no compact source, and is left to the texture.

@@ -20,7 +20,7 @@ SIGMAS_95 = 1.96
 AMOUNT_FLOOR = 0.18  # of its logarithm
 CENTRE_FLOOR = 0.13  # in free paths
 SQUARED_RADIUS_FLOOR = 0.1  # in squared free paths
-RADIUS_PER_VIEW_ERROR = 2.5  # of a log radius: a size shows only in how each view lights it
+RADIUS_PER_VIEW_ERROR = 4.0  # of a log radius: a size shows only in how each view lights it
 # The factor on a centre's variance for the errors that the patterns only resemble.
 CENTRE_INFLATION = 2.0
 
