@@ -74,6 +74,11 @@ class EmissionFit:
         """How far the model errs in the light that each view gives each source, as a share."""
         return self._sizes["views"]
 
+    @property
+    def smooth_error(self) -> float:
+        """How far it errs in ways that vary smoothly over the skin, as a share."""
+        return self._sizes["waves"]
+
     def run(self, method: Method) -> "EmissionFit":
         self._start(method)
         traced: list[Blob] = []

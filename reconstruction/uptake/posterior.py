@@ -21,6 +21,9 @@ AMOUNT_FLOOR = 0.18  # of its logarithm
 CENTRE_FLOOR = 0.13  # in free paths
 SQUARED_RADIUS_FLOOR = 0.1  # in squared free paths
 RADIUS_PER_VIEW_ERROR = 4.0  # of a log radius: a size shows only in how each view lights it
+# Those floors hold where the smooth errors that do show are up to this size, and grow with them
+# beyond. Under a lamp, where diffusion is poor, they are often three times as large.
+USUAL_SMOOTH_ERROR = 0.08
 # The factor on a centre's variance for the errors that the patterns only resemble.
 CENTRE_INFLATION = 2.0
 
@@ -30,7 +33,10 @@ class Posterior:
         """`decay_factor` is the fitted rate of decay over that of the optics table."""
         # A table that far off says little of μa/μs′, which sets the yield. The cube is next to
         # nothing for the ways in which animals differ, and as large as the departure at e-fold.
-        self._table_variance = (abs(np.log(decay_factor)) ** 3) ** 2
+        table_error = abs(np.log(decay_factor)) ** 3
+        growth = max(1.0, emission.smooth_error / USUAL_SMOOTH_ERROR)
+        self._amount_variance = (growth * AMOUNT_FLOOR) ** 2 + table_error**2
+        self._centre_floor_mm = growth * CENTRE_FLOOR * free_path_mm
         self._emission, self._free_path_mm = emission, free_path_mm
         self._whitening, self._fit = emission.problem.whitening, emission.fit
         self._blobs = [emission.problem.light.nodal_amounts([blob]) for blob in self._fit.blobs]
@@ -39,8 +45,8 @@ class Posterior:
         """`blob`, with the error bars of the fit's blob of that index."""
         own = self._fit.parts[index]
         covariance = self._fit.covariance[np.ix_(own, own)]
-        centre_floor_mm2 = (CENTRE_FLOOR * self._free_path_mm) ** 2 + grain_mm**2
-        amount_variance = covariance[0, 0] + AMOUNT_FLOOR**2 + self._table_variance
+        centre_floor_mm2 = self._centre_floor_mm**2 + grain_mm**2
+        amount_variance = covariance[0, 0] + self._amount_variance
         radius_floor = SQUARED_RADIUS_FLOOR * (self._free_path_mm / blob.radius_mm) ** 2 / 2
         radius_floor += RADIUS_PER_VIEW_ERROR * self._emission.view_error
         radius_variance = min(covariance[4, 4] + radius_floor**2, LOG_RADIUS_SPREAD**2)
@@ -61,7 +67,7 @@ class Posterior:
         amount, by_unknown, by_pattern = self._gradients(weights, blobs)
         variance = by_unknown @ self._fit.covariance @ by_unknown
         variance += by_pattern @ self._whitening.covariance @ by_pattern
-        return float(variance / max(amount, 1e-150) ** 2 + AMOUNT_FLOOR**2 + self._table_variance)
+        return float(variance / max(amount, 1e-150) ** 2 + self._amount_variance)
 
     def excess(self, weights: np.ndarray) -> tuple[float, float]:
         """What a region gains if it may hold more dye than the map's prior allows, and its error.
