@@ -16,25 +16,33 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import yaml
 
-import fmtct
 from fmtct.core.errors import InputError
+from fmtct.core.volume import Volume
+from fmtct.io.volumes.files import read_volume
 from fmtct.pipeline.results.amounts import CHI2_95
+from fmtct.pipeline.results.evidence import FreshResult
 from fmtct.pipeline.results.stored import Result
+from fmtct.pipeline.run import run
 from fmtct.pipeline.validate.scores import Answer
 from fmtct.reconstruction.metrics import match_sources, overlap
 
+REGION_MM = 3.5
 Measures = Iterator[tuple[str, float]]
 
 
 def judge(scan: Path) -> list[tuple[str, float]]:
-    truth = yaml.safe_load((scan.parents[1] / "truth" / f"{scan.name}.yaml").read_text())
+    folder = scan.parents[1] / "truth"
+    truth = yaml.safe_load((folder / f"{scan.name}.yaml").read_text())
     with TemporaryDirectory() as scratch:
         try:
-            result = fmtct.run(scan, Path(scratch) / "result")
+            result = run(scan, Path(scratch) / "result")
         except InputError as error:
             print(error)
             return [("refused", True)]
-    return [("refused", False), *of_sources(result, truth), *of_organs(result, truth)]
+    measures = [("refused", False), *of_sources(result, truth), *of_organs(result, truth)]
+    if truth.get("map"):
+        measures += of_regions(result, truth, read_volume(folder / truth["map"]))
+    return measures
 
 
 def of_sources(result: Result, truth: dict) -> Measures:
@@ -66,6 +74,19 @@ def of_organs(result: Result, truth: dict) -> Measures:
     for organ in result.organs:
         if true_mm2 := truth.get("organ_yield_mm2", {}).get(organ.name):
             yield from against(organ.name, organ.yield_mm2, organ.yield_interval_mm2, true_mm2)
+
+
+def of_regions(result: FreshResult, truth: dict, true_map: Volume) -> Measures:
+    """A sphere round each tumour, as a user would draw it, whether or not it was found."""
+    for source in truth["sources"]:
+
+        def sphere(points_mm, centre_mm=source["centre_mm"]):
+            return np.linalg.norm(points_mm - centre_mm, axis=-1) < REGION_MM
+
+        box, points_mm = true_map.patch(np.array(source["centre_mm"]), REGION_MM)
+        true_mm2 = true_map.values[box][sphere(points_mm)].sum() * true_map.voxel_mm3
+        found = result.reconstruction.measure(sphere)
+        yield from against("region", found.value, found.interval, true_mm2)
 
 
 def against(name: str, value: float | None, interval: tuple | None, true: float) -> Measures:

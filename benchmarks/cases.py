@@ -128,6 +128,9 @@ def misc() -> Iterator[Case]:
     shallow = bead.changed(sources=[{"depth_mm": 4, "yield_mm2": 0.006}])
     lamp = {"reflection": True, "beam_mm": LAMP_MM}
     yield Case("epi", shallow, 205, "lamp", scanner=lamp)
+    for seed in range(7000, 7010):
+        mouse = probe_mouse(seed, 0.5, seed % 2 == 0).changed(holders={})
+        yield Case(f"epi-probe-{seed - 7000}", mouse, seed, "lamp", scanner=lamp)
     nine = tuple((across, up) for across in (-3, 0, 3) for up in (-3, 0, 3))
     yield Case("points-1", bead, 206, photons=0.15)
     yield Case("points-9", bead, 206, beam_shifts_mm=nine, photons=0.15)
