@@ -11,8 +11,10 @@ from scipy.sparse.linalg import LinearOperator
 from fmtct.reconstruction.forward.readings import Readings
 from fmtct.reconstruction.mesh.tetrahedra import Mesh
 from fmtct.reconstruction.noise.whitening import Whitening
-from fmtct.reconstruction.solvers.compress import compress
+from fmtct.reconstruction.solvers.compress import RANK, compress
 from fmtct.reconstruction.solvers.system import System
+
+FOCUSED_RANK = 400  # rows, once sources are known: with half, a radius varies by 15% with the seed
 
 
 def field_products(
@@ -105,6 +107,7 @@ class SystemMatrix:
             volumes_mm3=volumes_mm3,
             edges=mesh.edges,
             focus_mm=focus_mm,
+            rank=FOCUSED_RANK if focus_mm else RANK,
             seed=seed,
         )
 
