@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from fmtct.core.atomic import replacing
 from fmtct.core.errors import InputError, naming
+from fmtct.core.paths import no_such_file
 from fmtct.io.matrices.arrays import ARRAY_SUFFIXES, write_arrays
 from fmtct.io.matrices.problem import Problem, read_problem
 from fmtct.io.meshes.files import read_mesh
@@ -62,7 +63,7 @@ def _read(
 ) -> Problem:
     for path in paths:
         if not path.exists():
-            raise InputError("there is no such file", "Check its name", path)
+            raise no_such_file(path)
     if any(path.suffix.lower() in ARRAY_SUFFIXES for path in paths):
         problem = read_problem(paths, matrix_name, data_name)
         return replace(problem, mesh=read_mesh(mesh)) if mesh else problem
