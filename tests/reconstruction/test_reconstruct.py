@@ -174,6 +174,18 @@ def test_a_table_that_is_far_off_widens_the_intervals(subject):
     assert low < SOURCE[1] < high
 
 
+def test_smooth_errors_over_the_skin_widen_the_intervals(subject, result):
+    def mottled(view):
+        gains, signal = np.exp(0.4 * np.sin(view.projection.points_mm[:, 2] / 2)), view.fluorescence
+        return replace(view, fluorescence=Signal(signal.values * gains, signal.variance))
+
+    found = solved(subject, list(map(mottled, subject.views([SOURCE])))).sources[0]
+    low, high = found.amount_interval
+    usual_low, usual_high = result.sources[0].amount_interval
+    assert high / low > 1.5 * usual_high / usual_low
+    assert low < SOURCE[1] < high
+
+
 def test_a_source_in_the_dark_is_neither_reported_nor_summed(subject, light, monkeypatch):
     monkeypatch.setattr("fmtct.reconstruction.reconstruct.LEAST_ILLUMINATION", 100)
     result = reconstruct(*light, grid_of(subject.body), Settings())
