@@ -11,10 +11,8 @@ from scipy.sparse.linalg import LinearOperator
 from fmtct.reconstruction.forward.readings import Readings
 from fmtct.reconstruction.mesh.tetrahedra import Mesh
 from fmtct.reconstruction.noise.whitening import Whitening
-from fmtct.reconstruction.solvers.compress import RANK, compress
+from fmtct.reconstruction.solvers.compress import FOCUSED_RANK, RANK, compress
 from fmtct.reconstruction.solvers.system import System
-
-FOCUSED_RANK = 400  # rows, once sources are known: with half, a radius varies by 15% with the seed
 
 
 def field_products(

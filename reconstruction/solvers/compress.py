@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from fmtct.reconstruction.solvers.system import System
 
 RANK = 200
+FOCUSED_RANK = 400  # rows, once sources are known: with half, a radius varies by 15% with the seed
 NODES_PER_ROW = 10  # neighbours are alike, so a sample of the columns has the range of all
 FOCUS_MM, FOCUS_WEIGHT = 4.0, 10.0  # nodes this near to a focus count so many times more
 

@@ -124,10 +124,8 @@ class BlobSearch:
                 blob.distance_mm(other) < NEAR_MM and other.amount < TWIN_RATIO * blob.amount
                 for other in ranked[:rank]
             )
-            faintness = FAINT_SHARE * ranked[0].amount / blob.amount
-            penalty += (
-                TWIN_PENALTY if twin else SOURCE_PENALTY * np.clip(faintness, 1, FAINT_FACTOR)
-            )
+            faintness = np.clip(FAINT_SHARE * ranked[0].amount / blob.amount, 1, FAINT_FACTOR)
+            penalty += TWIN_PENALTY if twin else SOURCE_PENALTY * faintness
         return penalty
 
 
